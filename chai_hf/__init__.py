@@ -1,0 +1,1 @@
+"""A seller that haggles for its owner, learned offline from past chats."""

@@ -1,0 +1,1 @@
+"""Files to dialogues, and dialogues to transitions and rewards."""

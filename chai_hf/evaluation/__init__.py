@@ -1,0 +1,1 @@
+"""Buyers, baseline sellers, the arena, its metric and its report."""

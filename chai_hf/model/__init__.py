@@ -1,0 +1,1 @@
+"""The config, the critic and the proposer."""

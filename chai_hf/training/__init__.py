@@ -1,0 +1,1 @@
+"""Proposer fine-tuning, cached proposals, the losses and the critic's trainer."""
