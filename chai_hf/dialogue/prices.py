@@ -42,7 +42,7 @@ class _Stance(IntEnum):
 
 def _any(patterns: str) -> str:
     """One group from alternatives that are parted by white space; within one, `_` stands for a space."""
-    return f"(?:{'|'.join(patterns.split()).replace('_', ' ')})"
+    return "(?:" + "|".join(patterns.split()).replace("_", r"\s") + ")"
 
 
 # Currencies.
@@ -459,9 +459,8 @@ def _figure(text: str, number: Number, start: int, end: int, prices: _Prices) ->
     stance = _stance(before, after)
     explicit = _is_named_as_price(text[max(0, start - _WINDOW) : start], after)
     is_refused = _REFUSED_AFTER.match(after) is not None
-    if (explicit or is_refused) and (not marked or re.search(r"\.\d$", text[number.start : number.end])):
-        value = _in_full(number, prices)
-    elif number.spelled and value >= 100 and prices.near(value / 100, _SHORTHAND):
+    may_be_short = not marked or re.search(r"\.\d$", text[number.start : number.end])
+    if (may_be_short and (explicit or is_refused)) or (number.spelled and value > 100):
         value = _in_full(number, prices)
     if value >= 1e5 and (millions := _MILLIONS.match(after)):
         end += millions.end()
