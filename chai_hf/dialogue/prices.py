@@ -6,6 +6,7 @@ it, and choose the last amount with the strongest stance. Patterns see a bounded
 
 import math
 import re
+import sys
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from numbers import Real
@@ -54,9 +55,10 @@ _CURRENCY_WORD = _any("""
     r[ou]+bles? rand zł zloty kč dirhams? bones clams smackers big_ones
 """)
 _CURRENCY_BEFORE = re.compile(rf"(?:(?:\b(?:us|ca?|au?|nz|hk|r))?{_SIGN}{{1,3}}|\b{_CODE}\.?) ?$")
-_CURRENCY_AFTER = re.compile(rf"(?:[.,]-)?(?: ?{_SIGN}{{1,3}}(?! ?\d))?(?:[ -]?(?:{_CODE}|{_CURRENCY_WORD})\b)?")
+_CURRENCY_AFTER = re.compile(rf"(?:[.,]-)?(?: ?{_SIGN}{{1,3}}(?! ?\d))?(?:[ -]?(?:{_CODE}|{_CURRENCY_WORD})\b|[元円원])?")
 _CENTS = re.compile(r" cents?\b| ?¢")
 _MILLIONS = re.compile(r" ?m\b")
+_HUNDREDS = re.compile(r"[ -](?:two|three|four|five|six|seven|eight|nine)\b")
 _WEIGHT = re.compile(r"\b(?:weigh\w*|holds?|supports?|heavy|lift|carry|capacity)\b")
 
 # Numbers that are no money.
@@ -87,8 +89,9 @@ _RANGE = re.compile(r" ?(?:-|–|to|or|and) ?")
 _LABEL = _any(rf"""
     iphone ipad galaxy pixel note playstation xbox windows model series version gen(?:eration)? size number no\. apt
     unit suite floor route highway hwy exit zip(?:_code)? code channel age aged room page chapter {_MONTH}
-    (?:mileage|odometer|miles|size|score|number|height|width|length|weight)_(?:is|of|at|reads|says)(?:_\w{{4,6}})?
+    (?:mileage|odometer|miles|size|score|number|height|width|length|weight)_(?:is|of|at|reads|says)(?:_\w{{4,6}})? (?:mileage|odometer)(?:_\w+)?
     (?:call|text|ring|phone|reach)(?:_me)?(?:_on|_at)? weighs measures
+    (?:son|daughter|kid|child|boy|girl|he|she)(?:'s|_is|_turns)(?:_only|_just)?
 """)
 _LABEL_BEFORE = re.compile(rf"(?:\b{_LABEL} |#|\d ?[x×] ?|\d by |\d')$")
 _CODE_BEFORE = re.compile(r"\b(?!(?:do|for|pay|take|about|at|to|is|go|say|offer|you|u|of|ok|me|it|only)-?$)[a-z]+-?$")
@@ -103,7 +106,7 @@ _NOT_A_QUANTITY = re.compile(
     re.X,
 )
 _HOUR_BEFORE = re.compile(
-    r"\b(?:come|there|meet|over|up|by|collect|free|home|work|you|today|tonight|tomorrow|\w{3,6}day)(?: it)? "
+    r"\b(?:come|there|meet|over|(?<!go )(?<!come )up|by|collect|free|home|work|you|today|tonight|tomorrow|\w{3,6}day)(?: it)? "
     r"(?:at|by|around|after|before|until|till|between) $"
 )
 _YEAR_BEFORE = re.compile(
@@ -113,12 +116,12 @@ _NOT_A_YEAR_AFTER = re.compile(r" ?(?:/|a month|per |monthly|cash|offer|price|bu
 
 # The words before an amount. The cue nearest to the amount gives its stance.
 
-_CLAUSE_BREAK = re.compile(r"[!?;]|[.,](?!\d)|\s[-–—]\s|\b(?:but|so(?! much)|however|though|because)\b")
+_CLAUSE_BREAK = re.compile(r"[!?;]|[.,](?!\d)|\s[-–—]\s|\b(?:but|so(?! much)|however|though|because|since(?! \d|$))\b")
 _NOT = _any(r"""
     not never cannot no_way no_chance unable \w+n't (?:ca|wo|do|did|would|could|is|ai)nt refuse_to hardly
 """)
 _BOUND = _any("""
-    (?:more|higher|lower|less|further|farther)(?:_\\w+)?_th[ae]n above below over under past beyond exceed beneath
+    (?:more|higher|lower|less|further|farther)(?:_\\w+)?_th[ae][nt] above below over under past beyond exceed beneath
 """)
 _PAY = _any(r"""
     offer(?:ing)? pay(?:ing)? giv(?:e|ing) tak(?:e|ing) accept(?:ing)? do(?:ing)?(?!_(?:you|u|i|not)\b) go(?:ing)?
@@ -126,6 +129,8 @@ _PAY = _any(r"""
     meet(?:_(?:you|me))?_at justify
 """)
 _PROPOSAL = _any(rf"""
+    (?:accept|take|do|pay|match|meet|agree_to)_(?:your|the)(?:_(?:asking|full|list))?(?:_(?:offer|price)(?:_of)?)?
+    ^_?sold_(?:for|at) willing_to middle_at half_?way_at meant? maybe not_even propose suggest
     {_PAY} (?:how|what)_?'?(?:a?bout|does|is|would) say make_it call_it budget limit max(?:imum)? min(?:imum)?
     lowest highest (?:best|most|least)_(?:i|we) (?:final|best|last|my)_price bottom_line (?:down|up|it|price)_to
     (?:yours|it|them|deal)_(?:for|at) (?:firm|deal|stick|stay|stand)\w*_(?:at|on|with|to) as_(?:low|high)_as
@@ -136,41 +141,46 @@ _WISH = _any(r"""
 """)
 _OWN = _any(r"""
     (?:i|we)(?:'m|'ve|'d|m|_am|_are)?_(?:only_|just_|really_|still_)?(?:have|got|need|want|like|asking)
-    (?:price|rent)_is closer_to
+    (?:price|rent)_is closer_to (?:my|our)_(?:asking|list)_price it(?:'s|_is)(?=_\W?$) ^_?asking
 """)
 _QUOTE = _any(r"""
     (?:you|u)(?:'re|'ve|_are|_were|_have)?_(?:\w+ly_|just_)?(?:ask(?:ing|ed)?|want(?:ed)?|said|offer(?:ed|ing)|had)
     (?<!are_)(?<!would_)your(?:_\w+){0,2}?_(?:price|offer|ask|bid|ad)(?:_(?:is|of|was))? your(?=_?\W?$) listed posted
+    (?:you|u)(?:'re|_are|_have)?_(?:selling|(?:want|looking|trying)_to_sell)
     advertised says (?:asking|list|listing|original)_price(?:_(?:is|of|was))? priced instead_of rather_than
-    (?:down|up|off|drop|budge|move)_from than compared_to why(?:_\w+){0,4} (?:know|see|understand|realize)_(?:it'?s|the)
+    (?:down|up|off|drop|budge|move)_from compared_to why(?!_not|_don)(?:_\w+){0,4} (?:know|see|understand|realize)_(?:it'?s|the)
+    (?:more|higher|better|lower|cheaper)_than
 """)
 _ELSEWHERE = _any(r"""
     paid payed spent invested owe retail\w* msrp rrp costs? worth valued? apprais\w+ originally normally usually
     (?:bought|purchased|got|had)_(?:it|this|them|these)(?:_\w+){0,2}_(?:for|at) bought purchased sold
     (?:goes|sells|rents|runs|(?:they|these|those|ones|others|usually|normally|which|that)_(?:\w+_)?(?:go|sell|run))
-    (?:are|were|is)_(?:going|selling)_for (?:it|they|this)_(?:was|were) blue_?book kbb
+    (?<!'m_)(?<!am_)(?:going|selling)_for (?:it|they|this)_(?:was|were) blue_?book kbb
     (?:saw|seen|found|find|get|buy)_(?:\w+_){0,3}(?:one|ones|another|similar|same|cheaper|online)(?:_\w+){0,3}
     (?:saw|seen|found)_(?:it|them|these|an?) (?:new|other|similar)_ones? new(?:_(?:for|at|is|it'?s))?(?=_?\W?$)
     amazon ebay walmart elsewhere (?:an)?other_(?:\w+_)?(?:offers?|buyers?|sellers?|listings?|places?)(?:_\w+){0,3}
     (?:someone|somebody|guy|he|she|they)_(?:\w+_){0,3}(?:offer|pay|giv|sell|ask|want|charg)\w*(?:_\w+){0,2}
-    offered (?:an|have|got)_offers?_(?:of|for|at) turned_down sav(?:e|es|ing) los(?:e|ing) earn
+    offered (?:have|got|had|received)_(?:an_)?offers?_(?:of|for|at) turned_down sav(?:e|es|ing) earn books?_(?:out|at)
+    got_(?:the|this|my)_\w+_for (?:same|similar)_(?:\w+_){1,5}(?:for|at) original_\w+_price rated
 """)
 _EXTRA = _any("deposit fees? down_?payment shipping postage delivery gas repairs? utilities tax(?:es)? parking")
 _EXTRA_BEFORE = _any(rf"""
-    (?<!with_)(?<!free_)(?<!including_)(?<!the_price_plus_){_EXTRA}_(?:is|of|are|(?:will|would)_be|runs?)
+    (?<!with_)(?<!free_)(?<!including_)(?<!the_price_plus_){_EXTRA}_(?:is|of|are|to|(?:will|would)_be|runs?)
     (?:plus|extra|additional|another|add|charge|throw_in|deposit)(?=(?:_(?:an?|you|about))?_?\W?$)
 """)
 _CUE = re.compile(
     rf"\b(?:(?P<aside>{_QUOTE}|{_ELSEWHERE}|{_EXTRA_BEFORE})|(?P<recalled>{_WISH})|(?P<named>{_OWN})"
     rf"|(?P<proposed>{_PROPOSAL}))\b"
 )
+_PRICED = re.compile(rf"\b(?:{_PAY}|{_EXTRA_BEFORE}|paid|spent|costs?|worth|retails?|for)(?: about| over| me)? $")
 _NEGATED = re.compile(rf"\b{_NOT}(?P<between>(?: [\w']+){{0,8}}) ?$")
 _FRESH_START = re.compile(
-    r"\b(?:how|what) ?about|\b(?:can|could|would|will) (?:you|u|we)\b|\b(?:and|if|then|unless|mind|let'?s|for you)\b"
+    r"\b(?:how|what) ?about|\b(?:can|could|would|will) (?:you|u|we)\b| would$|\b(?:and|if|then|unless|mind|let'?s|for you|^ even$)\b"
     r"|\w (?<!think )(?<!that )(?<!way )(?:i|we)(?:'ll|'d|ll| can| could| will| would)\b"
 )
-_NEGATIVE_QUESTION = re.compile(r"\bwhy (?:not|don'?t)\b|n'?t (?:you|u|we)\b|\bsuppose\b")
+_NEGATIVE_QUESTION = re.compile(r"\bwhy (?:not|don'?t)\b|n'?t (?:you|u|we)\b|^ ?(?:would|is|does)n'?t |\bsuppose\b")
 _ENDS_IN_BOUND = re.compile(rf"\b(?:no|nothing|{_NOT})\b.*\b{_BOUND}(?: (?:the|my|about))? $")
+_TAKES_GOODS = re.compile(r"\b(?:i|we)(?:'ll| will)? (?:take|buy) $|\b(?:you|u) (?:sell|give me) $")
 _DIRECT = re.compile(
     rf"\b(?:{_PROPOSAL}|(?:i|we)(?:'ve)? (?:only )?(?:have|got))"
     r"(?: (?:you|u|ya|me|is|of|to|for|about|around|like|maybe|just|only|be|would|can|do|pay|at)){0,3}:? ?$"
@@ -191,14 +201,14 @@ _EXCESS = _any(r"""
 _REFUSED_AFTER = re.compile(
     rf"{_PERIOD}(?:(?: for (?:an?|the) \w+(?: \w+)?)?{_IS}(?: {_SOFTENER}){{0,4}} (?:{_EXCESS}|not(?! (?:a )?bad))\b"
     rf"|(?: {_SOFTENER}){{0,2}} (?:too (?:high|low|much)|(?:wo|does|is|would|ai)n'?t(?! bad)|(?:will|does|would) not)\b"
-    r"|[?!]+ (?:no\b|nope|that'?s (?:way |far )?(?:too|crazy|ridiculous)|are you (?:kidding|joking|serious|crazy)"
-    r"|you must be|you'?re (?:kidding|joking)|too (?:high|low|much)))"
+    r"|[?!]+ (?:no\b(?! (?:more|less|higher|lower))|nope|come on|seriously|are you (?:kidding|joking|serious|crazy)"
+    rf"|(?:that|it){_IS}(?: {_SOFTENER}){{0,4}} {_EXCESS}|you must be|you'?re (?:kidding|joking)|too (?:high|low|much)))"
 )
 _ASIDE_AFTER = re.compile(
     rf"{_PERIOD} (?:(?:as an? |in |for (?:the |your )?|security |\w+ (?=fee|deposit))?{_EXTRA}(?! included)"
     r"|(?:when |brand[ -])?new(?! \w{4})|retail|value|worth|extra|gift|gas card|elsewhere|online|to (?:fix|repair|hold)"
     r"|to replace|(?:on|at|from) (?:amazon|ebay|walmart|ikea)|(?:in|at) (?:the )?(?:stores?|shops?)|down(?! to)"
-    r"|(?:that )?(?:you|u)(?:'re| are)? (?:ask|want|list)\w*|(?:asking|list) price|price tag|too (?:much|high)|apart)\b"
+    r"|(?:that )?(?:you|u)(?:'re| are)? (?:ask|want|list)\w*|(?:asking|list) price|your (?:\w+ )?(?:price|best|lowest|final)|negotiable|price tag|too (?:much|high)|apart)\b"
 )
 _PROPOSED_AFTER = re.compile(
     rf"{_PERIOD},?(?: (?:cash|firm|final|tops|max|total|flat|even|obo|then|take it|deal|ok|okay|works?|it is"
@@ -210,6 +220,7 @@ _CLAUSE_ENDS = re.compile(
     r"(?:ish)? ?(?:$|[^\w ]|(?:for|and|if|or|but|so|cash|then|today|now|right|tops|max|firm|final|please|instead"
     r"|sounds?|works?|is|would|with|each|total|even|flat|i|a month|per)\b)"
 )
+_SENTENCE_ENDS = re.compile(r" ?(?:$|[.?!])")
 _OPENING = re.compile(r"(?:\W|\b(?:ok|okay|fine|alright|maybe|well|hmm|no|so|then|how|about|would|is|does|will)\b)*")
 
 # Prices that are relative to another.
@@ -219,7 +230,7 @@ _DISCOUNT_AFTER = re.compile(r" (?:off(?! (?:of )?your hands)|less|cheaper|lower
 _DISCOUNT_BEFORE = re.compile(
     rf"\b(?:{_LOWER}(?: it| the price| the rent)? (?:off|down|by|down by)|(?:discount|reduction) of|minus"
     r"|(?:knock|shave|drop|lower|reduce|discount)(?: it| the price| the rent)?)"
-    r"(?: (?:another|about|maybe|just|almost|an extra|like))? $"
+    r"(?: (?:another|about|maybe|just|almost|an extra|like|a max(?:imum)? of|up to))? $"
 )
 _RAISE_AFTER = re.compile(r" (?:more|higher)\b")
 _RAISE_BEFORE = re.compile(
@@ -238,7 +249,7 @@ _MIDPOINT = re.compile(
     r"|(?:meet(?:ing)?|go) (?:(?:you|me|u|up) )?(?:somewhere )?(?:in the middle|half[ -]?way|in between))\b"
 )
 _REMARK = re.compile(
-    r"\b(?:that'?s|it'?s|that is|it is|this is|already|gave|took|came|went|you are|you'?re)(?: \w+){0,3} $"
+    r"\b(?:that'?s|it'?s|that is|it is|this is|already|did|gave|took|came|went|you are|you'?re)(?: \w+){0,3} $"
 )
 _TRAVEL = re.compile(
     r"\b(?:driv\w+|deliver\w*|pick\w*|miles?|town|city|live|located|location|gas|trip|travel\w*|station|mall|park\w*"
@@ -327,7 +338,7 @@ def _checked_text(text: object) -> str:
 
 
 def _checked_price(name: str, price: object) -> float:
-    if isinstance(price, bool) or not isinstance(price, Real) or not 0 < float(price) < math.inf:
+    if isinstance(price, bool) or not isinstance(price, int | float | Real) or price <= 0 or not price < sys.float_info.max:
         raise ValueError(f"{name} must be a positive number, not {price!r}")
     return float(price)
 
@@ -353,7 +364,8 @@ def _around(text: str, start: int, end: int) -> tuple[str, str]:
     return before, text[end : end + _WINDOW]
 
 
-def _stance(before: str, after: str) -> _Stance:
+def _stance(before: str, after: str, default: _Stance = _Stance.NAMED) -> _Stance:
+    """The stance that the words around an amount show, or `default` where they show none."""
     if _REFUSED_AFTER.match(after) or _ASIDE_AFTER.match(after):
         return _Stance.ASIDE
     if _ENDS_IN_BOUND.search(before):
@@ -361,8 +373,11 @@ def _stance(before: str, after: str) -> _Stance:
     if _is_negated(before):
         return _Stance.ASIDE
     cues = [_Stance[str(cue.lastgroup).upper()] for cue in _CUE.finditer(before)]
-    stance = cues[-1] if cues else _Stance.NAMED
-    return _Stance.PROPOSED if stance > _Stance.ASIDE and _PROPOSED_AFTER.match(after) else stance
+    if cues and cues[-1] == _Stance.ASIDE:
+        return _Stance.ASIDE
+    if _PROPOSED_AFTER.match(after) or (_OPENING.fullmatch(before) and _SENTENCE_ENDS.match(after)):
+        return _Stance.PROPOSED
+    return cues[-1] if cues else default
 
 
 def _is_negated(before: str) -> bool:
@@ -379,7 +394,7 @@ def _figures(text: str, prices: _Prices) -> list[_Mention]:
     measure: Number | None = None
     # Backwards, so that the unit in "5 to 10 minutes" reaches both numbers.
     for number in reversed(find_numbers(text)):
-        number = _without_label(text, number, prices)
+        number = _reread(lowered, number, prices)
         start, end = _with_currency(lowered, number)
         marked = (start, end) != (number.start, number.end)
         if percent := _PERCENT.match(lowered, number.end):
@@ -395,8 +410,14 @@ def _figures(text: str, prices: _Prices) -> list[_Mention]:
     return mentions
 
 
-def _without_label(text: str, number: Number, prices: _Prices) -> Number:
-    """Part "iPhone 7 200" into a model and a price, where 7,200 would be far too much."""
+def _reread(text: str, number: Number, prices: _Prices) -> Number:
+    """Settle what only the list price can: the 200 in "iPhone 7 200", millions in "1.3m", 12,500 in "twelve five"."""
+    if (millions := _MILLIONS.match(text, number.end)) and prices.near(number.value * 1e6, _PLAUSIBLE):
+        return replace(number, end=millions.end(), value=number.value * 1e6)
+    hundreds = _HUNDREDS.match(text, number.end) if number.spelled else None
+    if hundreds and prices.near(number.value * 1000, _SHORTHAND):
+        value = number.value * 1000 + 100 * find_numbers(hundreds.group())[0].value
+        return replace(number, end=hundreds.end(), value=value)
     parts = re.fullmatch(r"\d{1,3} (\d{3})", text[number.start : number.end])
     if parts and number.value > 5 * prices.listed and prices.near(float(parts[1]), _PLAUSIBLE):
         return replace(number, start=number.end - 3, value=float(parts[1]))
@@ -423,8 +444,6 @@ def _is_measure(text: str, number: Number, prices: _Prices) -> bool:
     """Whether a number without a currency is a size, count, time, year or name."""
     cased = text[max(0, number.start - _WINDOW) : number.start]
     before, after = lower(cased), lower(text[number.end : number.end + _WINDOW])
-    if _MILLIONS.match(after) and prices.near(number.value * 1e6, _PLAUSIBLE):
-        return False
     if _UNIT_AFTER.match(after) or re.match(r" pounds?\b", after) or _CODE_BEFORE.search(before):
         return True
     if _FEET_OR_INCHES.match(after) and after[0] not in before[-30:].replace("'m", "").replace("'s", ""):
@@ -441,11 +460,11 @@ def _is_measure(text: str, number: Number, prices: _Prices) -> bool:
 
 def _is_named_as_price(before: str, after: str) -> bool:
     """Whether the wording alone shows that a bare number is a price: "would you take 20?", or "20" and no more."""
-    if _DIRECT.search(before) and (_CLAUSE_ENDS.match(after) or _MILLIONS.match(after)):
+    if _DIRECT.search(before) and _CLAUSE_ENDS.match(after) and not _TAKES_GOODS.search(before):
         return True
     if _ENDS_IN_BOUND.search(before) and _CLAUSE_ENDS.match(after):
         return True
-    stands_alone = not re.search(r"\w", _MILLIONS.sub("", after, count=1))
+    stands_alone = not re.search(r"\w", after)
     return bool(_OPENING.fullmatch(before) and (stands_alone or _PROPOSED_AFTER.match(after)))
 
 
@@ -456,21 +475,21 @@ def _figure(text: str, number: Number, start: int, end: int, prices: _Prices) ->
     if change := _change(text, start, end, value, prices):
         return change if marked or value >= 0.005 * prices.listed else None
 
-    stance = _stance(before, after)
     explicit = _is_named_as_price(text[max(0, start - _WINDOW) : start], after)
     is_refused = _REFUSED_AFTER.match(after) is not None
     may_be_short = not marked or re.search(r"\.\d$", text[number.start : number.end])
     if (may_be_short and (explicit or is_refused)) or (number.spelled and value > 100):
         value = _in_full(number, prices)
-    if value >= 1e5 and (millions := _MILLIONS.match(after)):
-        end += millions.end()
 
+    # The other side's own price, or a trifle, is only put forward by words that say so.
+    needs_cue = value == (prices.last or prices.listed) or value < 0.1 * prices.listed
+    stance = _stance(before, after, _Stance.ASIDE if needs_cue and not _OPENING.fullmatch(before) else _Stance.NAMED)
     if prices.near(value, _PLAUSIBLE):
         is_count = value <= 12 and value % 1 == 0 and not _CLAUSE_ENDS.match(after)
         if not marked and not explicit and (is_count or (number.spelled and value < 10)):
             return None
     elif not explicit:
-        is_priced = is_refused or _ASIDE_AFTER.match(after) or (stance == _Stance.ASIDE and _CLAUSE_ENDS.match(after))
+        is_priced = is_refused or _ASIDE_AFTER.match(after) or (_PRICED.search(before) and _CLAUSE_ENDS.match(after))
         if not marked and not (is_priced and value > 12):
             return None
     return _Mention(start, end, value, stance)
