@@ -1,0 +1,194 @@
+"""One logged dialogue to one row: repaired where its meaning is clear, dropped where it is not."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from chai_hf.data.words import MOVES, SPEAKERS, fold, is_null, read_result
+from chai_hf.dialogue.money import find_currency, parse_amount
+from chai_hf.dialogue.schema import ENDINGS, SELLER, Dialogue, Listing, Turn, parse_dialogue, parse_listing, parse_turn
+from chai_hf.dialogue.state import replay
+
+LOWEST_DEAL, HIGHEST_DEAL = 0.2, 1.5
+
+INVALID = "a field is missing or invalid"
+EMPTY = "no turn has any content"
+CONTRADICTION = "the stated result contradicts the chat or the sold price"
+ODD_DEAL = f"a deal below {LOWEST_DEAL} or above {HIGHEST_DEAL} times the list price"
+ODD_OFFER = f"a formal offer above {HIGHEST_DEAL} times the list price"
+
+CUT = "turns after the end were cut"
+NO_PRICE = "an offer with no price was removed, and any text kept as a message"
+BLANK = "an empty message was removed"
+SYSTEM = "a system message was removed"
+EARLY_ACCEPT = "an accept logged just before its offer was put after it"
+LOOSE_ACCEPT = "an accept with no pending offer took the sold price"
+EMPTY_ACCEPT = "an accept that closed nothing was removed, and any text kept as a message"
+ODD_RESULT = "an outcome that is not recognised was ignored"
+OFFER_WINS = "the sold price was replaced by the accepted offer"
+PRICE_FROM_CHAT = "a deal with no sold price took the one agreed or last named"
+PRICELESS_DEAL = "a deal with no price anywhere became unknown"
+
+
+class Unusable(Exception):
+    """A dialogue that cannot be repaired. `reason` is shared by all of its kind; `detail` is its own."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason, self.detail = reason, detail
+
+
+def clean(raw: Any, decimal: str | None = None) -> tuple[dict[str, Any], set[str]]:
+    """The row for `raw`, less its `id`, and the repairs that it took. Raises `Unusable`."""
+    repairs: set[str] = set()
+    try:
+        return _row(raw, decimal, repairs), repairs
+    except ValueError as error:
+        raise Unusable(INVALID, str(error)) from None
+
+
+def _row(raw: Any, decimal: str | None, repairs: set[str]) -> dict[str, Any]:
+    if not isinstance(raw, Mapping) or not isinstance(raw.get("listing"), Mapping):
+        parse_dialogue(raw)
+    given = _listing(raw["listing"], decimal)
+    listing = parse_listing(given)
+    turns = _order(_turns(raw.get("messages"), decimal, repairs), repairs)
+    stated = read_result(raw.get("outcome"))
+    if stated is None:
+        stated = "unknown"
+        repairs.add(ODD_RESULT)
+    sold_price = _optional_price(raw.get("sold_price"), "sold_price", decimal)
+
+    if turns and turns[-1].type == "accept":
+        turns = _settle_accept(listing, turns, stated, sold_price, repairs)
+    if not turns:
+        raise Unusable(EMPTY)
+
+    messages = [asdict(turn) for turn in turns]
+    dialogue = parse_dialogue({"listing": given, "messages": messages})
+    outcome, sold_price = _result(dialogue, stated, sold_price, repairs)
+    if sold_price is not None and not LOWEST_DEAL <= round(sold_price / listing.price, 9) <= HIGHEST_DEAL:
+        raise Unusable(ODD_DEAL, f"sold at {sold_price:g}, listed at {listing.price:g}")
+    highest = max((turn.price or 0 for turn in turns if turn.type == "offer"), default=0)
+    if round(highest / listing.price, 9) > HIGHEST_DEAL:
+        raise Unusable(ODD_OFFER, f"{highest:g} offered, listed at {listing.price:g}")
+    floor = None if given["floor"] is None else listing.floor
+    return {
+        "listing": asdict(listing) | {"floor": floor, "extras": list(listing.extras)},
+        "messages": messages,
+        "outcome": outcome,
+        "sold_price": sold_price,
+        "buyer_target": _optional_price(raw.get("buyer_target"), "buyer_target", decimal),
+    }
+
+
+def _listing(raw: Mapping[str, Any], decimal: str | None) -> dict[str, Any]:
+    listing = dict(raw) | {name: _text(raw.get(name)) for name in ("title", "description", "category")}
+    if isinstance(raw.get("price"), str) and is_null(raw.get("currency")):
+        listing["currency"] = find_currency(raw["price"])
+    return listing | {name: _amount(raw.get(name), f"listing.{name}", decimal) for name in ("price", "floor")}
+
+
+def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
+    if messages is not None and not isinstance(messages, list | tuple):
+        raise ValueError(f"messages: must be a list, not {type(messages).__name__}")
+    turns = []
+    for index, message in enumerate(messages or ()):
+        field = f"messages[{index}]"
+        if not isinstance(message, Mapping):
+            parse_turn(message, field)
+        role = SPEAKERS.get(fold(message.get("role")), message.get("role"))
+        if role == "system":
+            repairs.add(SYSTEM)
+            continue
+        kind = "message" if is_null(message.get("type")) else MOVES.get(fold(message["type"]), message["type"])
+        price = _optional_price(message.get("price"), f"{field}.price", decimal)
+        priceless = kind == "offer" and price is None
+        given = {"role": role, "type": "message" if priceless else kind, "price": price}
+        turn = parse_turn(given | {"content": _text(message.get("content"))}, field)
+        blank = turn.type == "message" and turn.price is None and not turn.content.strip()
+        if priceless or blank:
+            repairs.add(NO_PRICE if priceless else BLANK)
+        if not blank:
+            turns.append(turn)
+    return turns
+
+
+def _order(turns: list[Turn], repairs: set[str]) -> list[Turn]:
+    """The turns up to the first closing move."""
+    end = next((index for index, turn in enumerate(turns) if turn.type in ENDINGS), None)
+    if end is None:
+        return turns
+    kept, rest = turns[: end + 1], turns[end + 1 :]
+    if kept[-1].type == "accept" and not _answers_offer(kept) and rest and _answers_offer([rest[0], kept[-1]]):
+        kept.insert(end, rest.pop(0))
+        repairs.add(EARLY_ACCEPT)
+    if rest:
+        repairs.add(CUT)
+    return kept
+
+
+def _answers_offer(turns: list[Turn]) -> bool:
+    return any(turn.type == "offer" and turn.role != turns[-1].role for turn in turns)
+
+
+def _settle_accept(
+    listing: Listing, turns: list[Turn], stated: str, sold_price: float | None, repairs: set[str]
+) -> list[Turn]:
+    """Give a closing accept its meaning where no offer is pending."""
+    *earlier, accept = turns
+    before, after = replay(Dialogue(listing, tuple(turns)))[-2:]
+    if before.buyer_offer if accept.role == SELLER else before.seller_offer:
+        return turns
+    if not (after.deal_price or sold_price) or (stated == "no_deal" and not _answers_offer(turns)):
+        repairs.add(EMPTY_ACCEPT)
+        in_words = [replace(accept, type="message")] if accept.content.strip() else []
+        return earlier + in_words
+    if sold_price not in (None, after.deal_price):
+        repairs.add(LOOSE_ACCEPT)
+        return [*earlier, replace(accept, price=sold_price)]
+    return turns
+
+
+def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: set[str]) -> tuple[str, float | None]:
+    """Settle the outcome and sold price between the closing move and what the log states."""
+    last = replay(dialogue)[-1]
+    if sold_price is not None:
+        if stated == "no_deal":
+            raise Unusable(CONTRADICTION, f"no deal, yet sold at {sold_price:g}")
+        stated = "deal"
+    if last.ended:
+        outcome = "no_deal" if last.deal_price is None else "deal"
+        if stated not in (outcome, "unknown"):
+            raise Unusable(CONTRADICTION, f"{stated.replace('_', ' ')}, yet it ends in '{dialogue.turns[-1].type}'")
+        if sold_price is not None and abs(sold_price - (last.deal_price or 0)) >= 0.005:
+            repairs.add(OFFER_WINS)
+        return outcome, last.deal_price
+    if stated == "deal" and sold_price is None:
+        sold_price = last.agreed or next((turn.price for turn in reversed(last.turns) if turn.price), None)
+        repairs.add(PRICELESS_DEAL if sold_price is None else PRICE_FROM_CHAT)
+        return "unknown" if sold_price is None else "deal", sold_price
+    return stated, sold_price
+
+
+def _text(value: Any) -> Any:
+    """Exports turn a message such as "150" into a number, and a missing one into NaN."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return str(value).removesuffix(".0") if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _amount(value: Any, field: str, decimal: str | None) -> float | None:
+    try:
+        return None if is_null(value) else parse_amount(value, decimal)
+    except ValueError as error:
+        raise ValueError(f"{field}: {error}") from None
+
+
+def _optional_price(value: Any, field: str, decimal: str | None) -> float | None:
+    """A price that may be absent, which exports also write as 0."""
+    price = _amount(value, field, decimal)
+    if price is not None and price < 0:
+        raise ValueError(f"{field}: must not be negative, and is {price:g}")
+    return price or None

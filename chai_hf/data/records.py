@@ -1,0 +1,77 @@
+"""JSON and JSON Lines text to records, each with its place in the file."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from chai_hf.data.splits import SPLITS, choose_split
+
+FORMAT_VERSION = 1
+
+Records = list[tuple[str, Any]]
+"""Pairs of a place, such as "line 3", and what was found there."""
+
+_SPACE = re.compile(r"\s*")
+_DIALOGUE_KEYS = {"listing", "messages", "scenario", "events", "agent_turn"}
+
+
+def numbered(records: Iterable[Any]) -> Records:
+    """Records that have no place but their position."""
+    return [(f"record {number}", record) for number, record in enumerate(records, 1)]
+
+
+def read_json(text: str, split: str | None) -> Records:
+    """The records of one JSON document, or of one document after another."""
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    records: Records = []
+    line, counted, position = 1, 0, 0
+    while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            begun = f", in the record that starts on line {line}" if line != error.lineno else ""
+            raise ValueError(
+                f"{place}: not valid JSON ({error.msg.removesuffix(' at')}{begun}); correct it, or export it again"
+            ) from None
+        except RecursionError:
+            raise ValueError(f"line {line}: nested too deeply to be a dialogue; export the file again") from None
+        except ValueError as error:
+            raise ValueError(f"the JSON that starts on line {line}: {error}") from None
+        records.append((f"line {line}", value))
+    return _unwrap(*records[0], split) if len(records) == 1 else records
+
+
+def check_version(place: str, record: Any) -> None:
+    """Refuse a record that a newer release wrote."""
+    version = record.get("format_version") if isinstance(record, Mapping) else None
+    if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
+        raise ValueError(
+            f"{place}: format_version is {str(version)[:20]!r}, and this release reads {FORMAT_VERSION}; "
+            "upgrade with `pip install --upgrade chai-hf`"
+        )
+
+
+def _unwrap(place: str, document: Any, split: str | None) -> Records:
+    """A whole document is a list of records, one record, or an object that holds the list under a key."""
+    if isinstance(document, list):
+        return numbered(document)
+    if isinstance(document, dict) and not _DIALOGUE_KEYS & document.keys():
+        check_version(place, document)
+        lists = [name for name, value in document.items() if isinstance(value, list)]
+        if splits := [name for name in lists if name in SPLITS]:
+            return numbered(document[choose_split(splits, split)])
+        if len(lists) == 1 and all(isinstance(item, dict) for item in document[lists[0]]):
+            return numbered(document[lists[0]])
+    return [(place, document)]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if value != found[key]:
+                raise ValueError(f"the key {key[:40]!r} has two values in one object; remove one")
+    return found
