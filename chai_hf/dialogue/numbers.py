@@ -22,7 +22,7 @@ _SMALL = (
     | {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
     | {"fourty": 40, "ninty": 90}
 )
-_SCALES = {"k": 1e3, "grand": 1e3, "thousand": 1e3, "lakh": 1e5, "mil": 1e6, "million": 1e6, "billion": 1e9}
+_SCALES = dict.fromkeys(["k", "grand", "thousand", "g's"], 1e3) | {"lakh": 1e5, "mil": 1e6, "million": 1e6}
 
 _ONES_WORD = "|".join(word for word, value in _SMALL.items() if 0 < value < 10)
 _TENS_WORD = "|".join(word for word, value in _SMALL.items() if value >= 20)

@@ -14,9 +14,11 @@ from numbers import Real
 from chai_hf.dialogue.numbers import CURRENCY_SIGNS, Number, find_numbers, lower, normalise
 
 _WINDOW = 80
+_TAIL = 40
+"""How many characters are seen of a clause, and of the words that must touch a number."""
 _PLAUSIBLE = (0.25, 2.0)
 """The shares of the list price between which a bare number is taken for money without further evidence."""
-_SHORTHAND = (0.4, 1.25)
+_SHORTHAND = (0.4, 1.1)
 """The shares of the list price between which "13" may stand for 1,300 or 13,000."""
 
 
@@ -55,9 +57,10 @@ _CURRENCY_WORD = _any("""
     r[ou]+bles? rand zł zloty kč dirhams? bones clams smackers big_ones
 """)
 _CURRENCY_BEFORE = re.compile(rf"(?:(?:\b(?:us|ca?|au?|nz|hk|r))?{_SIGN}{{1,3}}|\b{_CODE}\.?) ?$")
-_CURRENCY_AFTER = re.compile(rf"(?:[.,]-)?(?: ?{_SIGN}{{1,3}}(?! ?\d))?(?:[ -]?(?:{_CODE}|{_CURRENCY_WORD})\b|[元円원])?")
+_CURRENCY_AFTER = re.compile(rf"(?:[.,]-)?(?: ?{_SIGN}{{1,3}}(?!\d))?(?:[ -]?(?:{_CODE}|{_CURRENCY_WORD})\b|[元円원])?")
 _CENTS = re.compile(r" cents?\b| ?¢")
-_MILLIONS = re.compile(r" ?m\b")
+_LOOSE = {"m": 1e6, "g": 1e3, "gs": 1e3, "large": 1e3}
+_LOOSE_SCALE = re.compile(rf" ?({'|'.join(_LOOSE)})\b")
 _HUNDREDS = re.compile(r"[ -](?:two|three|four|five|six|seven|eight|nine)\b")
 _WEIGHT = re.compile(r"\b(?:weigh\w*|holds?|supports?|heavy|lift|carry|capacity)\b")
 
@@ -74,24 +77,28 @@ _UNIT = _any(r"""
     [kmgt]b gigs? gigabytes? mp megapixels? [kmg]?hz mah watts? volts? amps? ohms? hp horsepower cc cyl\w* rpm psi btu
     degrees? percent speeds? gears? wheels? tires? doors? seat(?:er)?s? owners? bed(?:room)?s? bd?rm?s? bath(?:room)?s?
     rooms? stor(?:y|ies) floors? units? cars? spots? spaces? people persons? kids? child(?:ren)? adults? roommates?
-    pets? dogs? cats? pieces? pcs items? sets? pairs? packs? box(?:es)? chairs? tables? drawers? shelves speakers?
-    bikes? phones? games? keys? channels? stars? reviews? photos? pic(?:ture)?s? offers buyers others? questions?
-    things? scratch(?:es)? dents? payments? installments? model series edition tv monitor screen display resolution
+    pets? dogs? cats? pieces? pcs packs? drawers? channels? stars? others? payments? installments?
+    model series edition tv monitor screen display resolution
     video frame wide long tall deep of_(?:them|these|those|the|my|your|us) on_the_(?:clock|odometer|dash) credit
+""")
+_NOT_A_PLURAL = _any("""
+    sounds seems works feels looks does says gets makes takes suits fits means leaves covers includes beats helps
+    tops thanks cheers thats lets whats yours perhaps always anyways besides
 """)
 _ADJECTIVE = _any("more other extra full whole original actual low highway city spare matching new short different")
 _UNIT_AFTER = re.compile(
     rf"\+?[ -]?(?:{_ADJECTIVE} )?{_UNIT}\b|(?:st|nd|rd|th|s|p|w|v|g|l|t|c|d|in|mo|ba|bd)\b| ?%| ?°| ?[x×](?![a-z])"
     rf"| by \d| out of \d| {_MONTH}\b| in the (?:morning|afternoon|evening)| (?:\w+ ){{1,2}}(?:st|street|ave|avenue)\b"
 )
-_FEET_OR_INCHES = re.compile(r"['\"]")
+_PLURAL_AFTER = re.compile(rf" (?:{_ADJECTIVE} )?(?!{_NOT_A_PLURAL}\b)[a-z]{{3,20}}(?<![sui])s\b")
 _RANGE = re.compile(r" ?(?:-|–|to|or|and) ?")
 _LABEL = _any(rf"""
     iphone ipad galaxy pixel note playstation xbox windows model series version gen(?:eration)? size number no\. apt
     unit suite floor route highway hwy exit zip(?:_code)? code channel age aged room page chapter {_MONTH}
-    (?:mileage|odometer|miles|size|score|number|height|width|length|weight)_(?:is|of|at|reads|says)(?:_\w{{4,6}})? (?:mileage|odometer)(?:_\w+)?
+    (?:mileage|odometer|miles|size|score|number|height|width|length|weight)_(?:is|of|at|reads|says)(?:_\w{{4,6}})?
+    (?:mileage|odometer)(?:_\w+)?
     (?:call|text|ring|phone|reach)(?:_me)?(?:_on|_at)? weighs measures
-    (?:son|daughter|kid|child|boy|girl|he|she)(?:'s|_is|_turns)(?:_only|_just)?
+    (?:son|daughter|kid|child|boy|girl|he|she)(?:'s|_is|_turns)(?:_only|_just)? i'?m i_am
 """)
 _LABEL_BEFORE = re.compile(rf"(?:\b{_LABEL} |#|\d ?[x×] ?|\d by |\d')$")
 _CODE_BEFORE = re.compile(r"\b(?!(?:do|for|pay|take|about|at|to|is|go|say|offer|you|u|of|ok|me|it|only)-?$)[a-z]+-?$")
@@ -106,9 +113,10 @@ _NOT_A_QUANTITY = re.compile(
     re.X,
 )
 _HOUR_BEFORE = re.compile(
-    r"\b(?:come|there|meet|over|(?<!go )(?<!come )up|by|collect|free|home|work|you|today|tonight|tomorrow|\w{3,6}day)(?: it)? "
-    r"(?:at|by|around|after|before|until|till|between) $"
+    r"\b(?:come|there|meet|over|(?<!go )(?<!come )up|by|collect|free|home|work|you|tonight|tomorrow|\w{2,6}day)"
+    r"(?: it)? (?:at|by|around|after|before|until|till|between) $"
 )
+_YEAR = re.compile(r"19[2-9]\d|20[0-3]\d")
 _YEAR_BEFORE = re.compile(
     r"\b(?:an?|the|this|that|your|my|in|since|from|year|built|made|early|late|it'?s|is it|it is|year is) $"
 )
@@ -119,9 +127,11 @@ _NOT_A_YEAR_AFTER = re.compile(r" ?(?:/|a month|per |monthly|cash|offer|price|bu
 _CLAUSE_BREAK = re.compile(r"[!?;]|[.,](?!\d)|\s[-–—]\s|\b(?:but|so(?! much)|however|though|because|since(?! \d|$))\b")
 _NOT = _any(r"""
     not never cannot no_way no_chance unable \w+n't (?:ca|wo|do|did|would|could|is|ai)nt refuse_to hardly
+    no_sense forget if_you_think
 """)
 _BOUND = _any("""
-    (?:more|higher|lower|less|further|farther)(?:_\\w+)?_th[ae][nt] above below over under past beyond exceed beneath
+    (?:more|higher|lower|less|better|further|farther)(?:_\\w+)?_th[ae][nt]
+    above below over under past beyond exceed beneath
 """)
 _PAY = _any(r"""
     offer(?:ing)? pay(?:ing)? giv(?:e|ing) tak(?:e|ing) accept(?:ing)? do(?:ing)?(?!_(?:you|u|i|not)\b) go(?:ing)?
@@ -130,38 +140,44 @@ _PAY = _any(r"""
 """)
 _PROPOSAL = _any(rf"""
     (?:accept|take|do|pay|match|meet|agree_to)_(?:your|the)(?:_(?:asking|full|list))?(?:_(?:offer|price)(?:_of)?)?
-    ^_?sold_(?:for|at) willing_to middle_at half_?way_at meant? maybe not_even propose suggest
+    ^_?sold_(?:for|at) willing_to middle_at half_?way_at meant? maybe not_even think_(?:about|of)
+    propose suggest closer_to \d+_to
     {_PAY} (?:how|what)_?'?(?:a?bout|does|is|would) say make_it call_it budget limit max(?:imum)? min(?:imum)?
     lowest highest (?:best|most|least)_(?:i|we) (?:final|best|last|my)_price bottom_line (?:down|up|it|price)_to
     (?:yours|it|them|deal)_(?:for|at) (?:firm|deal|stick|stay|stand)\w*_(?:at|on|with|to) as_(?:low|high)_as
 """)
 _WISH = _any(r"""
     hop(?:e|ing) thinking looking wanted (?:was|were)_(?:asking|planning|going) budgeted listed_it started
-    (?:i|we)_(?:said|offered) (?:i|we)_(?:have_it_)?(?:listed|posted)
+    (?:original|initial)_(?:budget|offer|bid)
+    (?:i|we)_(?:said|offered) (?:i|we)(?:'ve)?_(?:(?:have|got)_it_)?(?:listed|posted)
 """)
 _OWN = _any(r"""
     (?:i|we)(?:'m|'ve|'d|m|_am|_are)?_(?:only_|just_|really_|still_)?(?:have|got|need|want|like|asking)
-    (?:price|rent)_is closer_to (?:my|our)_(?:asking|list)_price it(?:'s|_is)(?=_\W?$) ^_?asking
+    (?:price|rent)_is (?:my|our)_(?:asking|list)_price it(?:'s|_is)(?=_\W?$) ^_?asking
 """)
 _QUOTE = _any(r"""
-    (?:you|u)(?:'re|'ve|_are|_were|_have)?_(?:\w+ly_|just_)?(?:ask(?:ing|ed)?|want(?:ed)?|said|offer(?:ed|ing)|had)
+    (?:you|u)(?:'re|'ve|_are|_were|_have)?_(?:\w+ly_|just_)?(?:ask(?:ing|ed)?|want(?:ed)?|said|offer(?:ed|ing)|had)(?:_it)?
     (?<!are_)(?<!would_)your(?:_\w+){0,2}?_(?:price|offer|ask|bid|ad)(?:_(?:is|of|was))? your(?=_?\W?$) listed posted
-    (?:you|u)(?:'re|_are|_have)?_(?:selling|(?:want|looking|trying)_to_sell)
-    advertised says (?:asking|list|listing|original)_price(?:_(?:is|of|was))? priced instead_of rather_than
-    (?:down|up|off|drop|budge|move)_from compared_to why(?!_not|_don)(?:_\w+){0,4} (?:know|see|understand|realize)_(?:it'?s|the)
-    (?:more|higher|better|lower|cheaper)_than
+    (?:you|u)(?:'re|_are|_have)?_(?:selling|(?:want|looking|trying)_to_sell)(?:_it|_them)?
+    advertised says (?:ad|listing|post)_said (?:asking|list|listing|original)_price(?:_(?:is|of|was))? priced
+    instead_of rather_than
+    (?:down|up|off|drop|budge|move)_from compared_to why(?!_not|_don)(?:_\w+){0,4}
+    (?:know|see|understand|realize)_(?:it'?s|the)
+    (?:more|higher|better|lower|cheaper|\d+)_than did_(?:you|u)_\w+
 """)
 _ELSEWHERE = _any(r"""
     paid payed spent invested owe retail\w* msrp rrp costs? worth valued? apprais\w+ originally normally usually
     (?:bought|purchased|got|had)_(?:it|this|them|these)(?:_\w+){0,2}_(?:for|at) bought purchased sold
     (?:goes|sells|rents|runs|(?:they|these|those|ones|others|usually|normally|which|that)_(?:\w+_)?(?:go|sell|run))
     (?<!'m_)(?<!am_)(?:going|selling)_for (?:it|they|this)_(?:was|were) blue_?book kbb
-    (?:saw|seen|found|find|get|buy)_(?:\w+_){0,3}(?:one|ones|another|similar|same|cheaper|online)(?:_\w+){0,3}
-    (?:saw|seen|found)_(?:it|them|these|an?) (?:new|other|similar)_ones? new(?:_(?:for|at|is|it'?s))?(?=_?\W?$)
+    (?:saw|seen|found|find|(?:can|could)_(?:get|buy))_(?:\w+_){0,3}(?:ones?|another|similar|same|online)(?:_\w+){0,3}
+    (?:saw|seen|found)_(?:it|them|these|an?) (?:new|other|similar)_ones? on_sale
+    new(?:_(?:for|at|is|it'?s))?(?:_about|_around)?(?=_?\W?$)
     amazon ebay walmart elsewhere (?:an)?other_(?:\w+_)?(?:offers?|buyers?|sellers?|listings?|places?)(?:_\w+){0,3}
     (?:someone|somebody|guy|he|she|they)_(?:\w+_){0,3}(?:offer|pay|giv|sell|ask|want|charg)\w*(?:_\w+){0,2}
     offered (?:have|got|had|received)_(?:an_)?offers?_(?:of|for|at) turned_down sav(?:e|es|ing) earn books?_(?:out|at)
     got_(?:the|this|my)_\w+_for (?:same|similar)_(?:\w+_){1,5}(?:for|at) original_\w+_price rated
+    (?:i|we)_make(?!_(?:it|you|an)) (?:certificate|card|voucher|coupon|credit)_(?:for|of) (?:income|salary)_is
 """)
 _EXTRA = _any("deposit fees? down_?payment shipping postage delivery gas repairs? utilities tax(?:es)? parking")
 _EXTRA_BEFORE = _any(rf"""
@@ -175,12 +191,14 @@ _CUE = re.compile(
 _PRICED = re.compile(rf"\b(?:{_PAY}|{_EXTRA_BEFORE}|paid|spent|costs?|worth|retails?|for)(?: about| over| me)? $")
 _NEGATED = re.compile(rf"\b{_NOT}(?P<between>(?: [\w']+){{0,8}}) ?$")
 _FRESH_START = re.compile(
-    r"\b(?:how|what) ?about|\b(?:can|could|would|will) (?:you|u|we)\b| would$|\b(?:and|if|then|unless|mind|let'?s|for you|^ even$)\b"
+    r"\b(?:how|what) ?about|\b(?:can|could|would|will) (?:you|u|we)\b| would$"
+    r"|\b(?:and|if|then|unless|mind|maybe|let'?s|for you|^ even$)\b"
     r"|\w (?<!think )(?<!that )(?<!way )(?:i|we)(?:'ll|'d|ll| can| could| will| would)\b"
 )
+_FACT_QUESTION = re.compile(r" ?(?:(?:is|are|was|were) (?:it|they|that|this|the \w+)(?: an?)?|(?:does|has) it\b.*) $")
 _NEGATIVE_QUESTION = re.compile(r"\bwhy (?:not|don'?t)\b|n'?t (?:you|u|we)\b|^ ?(?:would|is|does)n'?t |\bsuppose\b")
 _ENDS_IN_BOUND = re.compile(rf"\b(?:no|nothing|{_NOT})\b.*\b{_BOUND}(?: (?:the|my|about))? $")
-_TAKES_GOODS = re.compile(r"\b(?:i|we)(?:'ll| will)? (?:take|buy) $|\b(?:you|u) (?:sell|give me) $")
+_TAKES_GOODS = re.compile(r"\b(?:i|we)(?:'ll| will)? (?:take|buy|have|got) $|\b(?:sell|give me) $")
 _DIRECT = re.compile(
     rf"\b(?:{_PROPOSAL}|(?:i|we)(?:'ve)? (?:only )?(?:have|got))"
     r"(?: (?:you|u|ya|me|is|of|to|for|about|around|like|maybe|just|only|be|would|can|do|pay|at)){0,3}:? ?$"
@@ -194,7 +212,9 @@ _SOFTENER = _any(r"""
     \w+ly just still way far much a bit little tad lot kind kinda of sort quite pretty very so also even like already
 """)
 _EXCESS = _any(r"""
-    too? (?:high|low|steep|much|expensive|pricey)(?!_as) (?:more|less|higher|lower)_th[ae]n out_of over above beyond
+    too? (?:high|low|steep|much|expensive|pricey)(?!_as)
+    (?:more|less|higher|lower)_th[ae]n(?!_(?:fair|reasonable|generous|enough))
+    out_of over above beyond
     below under outside ridiculous crazy insane absurd outrageous insulting an_insult a_joke a_lot a_stretch unfair
     impossible unreasonable unacceptable overpriced robbery a_lowball a_no pushing
 """)
@@ -202,13 +222,15 @@ _REFUSED_AFTER = re.compile(
     rf"{_PERIOD}(?:(?: for (?:an?|the) \w+(?: \w+)?)?{_IS}(?: {_SOFTENER}){{0,4}} (?:{_EXCESS}|not(?! (?:a )?bad))\b"
     rf"|(?: {_SOFTENER}){{0,2}} (?:too (?:high|low|much)|(?:wo|does|is|would|ai)n'?t(?! bad)|(?:will|does|would) not)\b"
     r"|[?!]+ (?:no\b(?! (?:more|less|higher|lower))|nope|come on|seriously|are you (?:kidding|joking|serious|crazy)"
-    rf"|(?:that|it){_IS}(?: {_SOFTENER}){{0,4}} {_EXCESS}|you must be|you'?re (?:kidding|joking)|too (?:high|low|much)))"
+    rf"|(?:that|it){_IS}(?: {_SOFTENER}){{0,4}} {_EXCESS}"
+    r"|you must be|you'?re (?:kidding|joking)|too (?:high|low|much)))"
 )
 _ASIDE_AFTER = re.compile(
     rf"{_PERIOD} (?:(?:as an? |in |for (?:the |your )?|security |\w+ (?=fee|deposit))?{_EXTRA}(?! included)"
     r"|(?:when |brand[ -])?new(?! \w{4})|retail|value|worth|extra|gift|gas card|elsewhere|online|to (?:fix|repair|hold)"
     r"|to replace|(?:on|at|from) (?:amazon|ebay|walmart|ikea)|(?:in|at) (?:the )?(?:stores?|shops?)|down(?! to)"
-    r"|(?:that )?(?:you|u)(?:'re| are)? (?:ask|want|list)\w*|(?:asking|list) price|your (?:\w+ )?(?:price|best|lowest|final)|negotiable|price tag|too (?:much|high)|apart)\b"
+    r"|(?:that )?(?:you|u)(?:'re| are)? (?:ask|want|list)\w*|(?:asking|list) price|price tag|too (?:much|high)|apart"
+    r"|your (?:\w+ )?(?:price|best|lowest|final)|the (?:best|lowest) (?:you|price)|include|negotiable|firm(?=\?))\b"
 )
 _PROPOSED_AFTER = re.compile(
     rf"{_PERIOD},?(?: (?:cash|firm|final|tops|max|total|flat|even|obo|then|take it|deal|ok|okay|works?|it is"
@@ -221,7 +243,10 @@ _CLAUSE_ENDS = re.compile(
     r"|sounds?|works?|is|would|with|each|total|even|flat|i|a month|per)\b)"
 )
 _SENTENCE_ENDS = re.compile(r" ?(?:$|[.?!])")
-_OPENING = re.compile(r"(?:\W|\b(?:ok|okay|fine|alright|maybe|well|hmm|no|so|then|how|about|would|is|does|will)\b)*")
+_FILLER = _any("ok okay fine alright yes yeah sure very good great deal maybe well hmm no so then about would is does")
+_OPENING = re.compile(rf"(?:\W|\b{_FILLER}\b)*")
+_ASKS_IF_ENOUGH = re.compile(r" ?(?:is|would) $")
+_TAKEN_UP = re.compile(r" to me\b|\D{0,40}\b(?:can|could|would|will) (?:you|u) (?:take|do|accept|match) (?:that|it)\b")
 
 # Prices that are relative to another.
 
@@ -338,7 +363,7 @@ def _checked_text(text: object) -> str:
 
 
 def _checked_price(name: str, price: object) -> float:
-    if isinstance(price, bool) or not isinstance(price, int | float | Real) or price <= 0 or not price < sys.float_info.max:
+    if isinstance(price, bool) or not isinstance(price, Real) or price <= 0 or not price < sys.float_info.max:
         raise ValueError(f"{name} must be a positive number, not {price!r}")
     return float(price)
 
@@ -366,6 +391,8 @@ def _around(text: str, start: int, end: int) -> tuple[str, str]:
 
 def _stance(before: str, after: str, default: _Stance = _Stance.NAMED) -> _Stance:
     """The stance that the words around an amount show, or `default` where they show none."""
+    if _ASKS_IF_ENOUGH.match(before) and after.startswith(" too low"):
+        return _Stance.PROPOSED
     if _REFUSED_AFTER.match(after) or _ASIDE_AFTER.match(after):
         return _Stance.ASIDE
     if _ENDS_IN_BOUND.search(before):
@@ -374,7 +401,7 @@ def _stance(before: str, after: str, default: _Stance = _Stance.NAMED) -> _Stanc
         return _Stance.ASIDE
     cues = [_Stance[str(cue.lastgroup).upper()] for cue in _CUE.finditer(before)]
     if cues and cues[-1] == _Stance.ASIDE:
-        return _Stance.ASIDE
+        return _Stance.RECALLED if _TAKEN_UP.match(after) else _Stance.ASIDE
     if _PROPOSED_AFTER.match(after) or (_OPENING.fullmatch(before) and _SENTENCE_ENDS.match(after)):
         return _Stance.PROPOSED
     return cues[-1] if cues else default
@@ -412,8 +439,8 @@ def _figures(text: str, prices: _Prices) -> list[_Mention]:
 
 def _reread(text: str, number: Number, prices: _Prices) -> Number:
     """Settle what only the list price can: the 200 in "iPhone 7 200", millions in "1.3m", 12,500 in "twelve five"."""
-    if (millions := _MILLIONS.match(text, number.end)) and prices.near(number.value * 1e6, _PLAUSIBLE):
-        return replace(number, end=millions.end(), value=number.value * 1e6)
+    if (scale := _LOOSE_SCALE.match(text, number.end)) and prices.near(number.value * _LOOSE[scale[1]], _PLAUSIBLE):
+        return replace(number, end=scale.end(), value=number.value * _LOOSE[scale[1]])
     hundreds = _HUNDREDS.match(text, number.end) if number.spelled else None
     if hundreds and prices.near(number.value * 1000, _SHORTHAND):
         value = number.value * 1000 + 100 * find_numbers(hundreds.group())[0].value
@@ -442,17 +469,21 @@ def _opens_range(text: str, number: Number, measure: Number | None) -> bool:
 
 def _is_measure(text: str, number: Number, prices: _Prices) -> bool:
     """Whether a number without a currency is a size, count, time, year or name."""
-    cased = text[max(0, number.start - _WINDOW) : number.start]
+    cased = text[max(0, number.start - _TAIL) : number.start]
     before, after = lower(cased), lower(text[number.end : number.end + _WINDOW])
-    if _UNIT_AFTER.match(after) or re.match(r" pounds?\b", after) or _CODE_BEFORE.search(before):
+    if _UNIT_AFTER.match(after) or after.startswith(" pound") or _CODE_BEFORE.search(before):
         return True
-    if _FEET_OR_INCHES.match(after) and after[0] not in before[-30:].replace("'m", "").replace("'s", ""):
+    if after.startswith(("'", '"')) and not before.endswith(after[0]):  # feet or inches, unless in quotes
+        return True
+    if _PLURAL_AFTER.match(after) and not (_DIRECT.search(before) and prices.near(number.value, _SHORTHAND)):
+        return True
+    if number.value <= 10 and not prices.near(number.value, _PLAUSIBLE) and _TAKES_GOODS.search(before):
         return True
     if _LABEL_BEFORE.search(before) or _NAME_BEFORE.search(cased):
         return True
     if number.value <= 12 and _HOUR_BEFORE.search(before):
         return True
-    if re.fullmatch(r"19[2-9]\d|20[0-3]\d", text[number.start : number.end]) and not _NOT_A_YEAR_AFTER.match(after):
+    if _YEAR.fullmatch(text, number.start, number.end) and not _NOT_A_YEAR_AFTER.match(after):
         is_round = number.value % 25 == 0 and prices.near(number.value, _PLAUSIBLE)
         return bool(_YEAR_BEFORE.search(before)) or not (is_round or _is_named_as_price(before, after))
     return False
@@ -460,30 +491,26 @@ def _is_measure(text: str, number: Number, prices: _Prices) -> bool:
 
 def _is_named_as_price(before: str, after: str) -> bool:
     """Whether the wording alone shows that a bare number is a price: "would you take 20?", or "20" and no more."""
-    if _DIRECT.search(before) and _CLAUSE_ENDS.match(after) and not _TAKES_GOODS.search(before):
-        return True
-    if _ENDS_IN_BOUND.search(before) and _CLAUSE_ENDS.match(after):
+    if _CLAUSE_ENDS.match(after) and (_DIRECT.search(before) or _ENDS_IN_BOUND.search(before)):
         return True
     stands_alone = not re.search(r"\w", after)
     return bool(_OPENING.fullmatch(before) and (stands_alone or _PROPOSED_AFTER.match(after)))
 
 
 def _figure(text: str, number: Number, start: int, end: int, prices: _Prices) -> _Mention | None:
+    """The amount at `text[start:end]`, if its currency, its size or its wording shows `number` to be one."""
     before, after = _around(text, start, end)
     marked = (start, end) != (number.start, number.end)
     value = number.value / 100 if _CENTS.match(text, number.end) else number.value
     if change := _change(text, start, end, value, prices):
         return change if marked or value >= 0.005 * prices.listed else None
 
-    explicit = _is_named_as_price(text[max(0, start - _WINDOW) : start], after)
+    explicit = _is_named_as_price(text[max(0, start - _TAIL) : start], after)
     is_refused = _REFUSED_AFTER.match(after) is not None
     may_be_short = not marked or re.search(r"\.\d$", text[number.start : number.end])
     if (may_be_short and (explicit or is_refused)) or (number.spelled and value > 100):
         value = _in_full(number, prices)
 
-    # The other side's own price, or a trifle, is only put forward by words that say so.
-    needs_cue = value == (prices.last or prices.listed) or value < 0.1 * prices.listed
-    stance = _stance(before, after, _Stance.ASIDE if needs_cue and not _OPENING.fullmatch(before) else _Stance.NAMED)
     if prices.near(value, _PLAUSIBLE):
         is_count = value <= 12 and value % 1 == 0 and not _CLAUSE_ENDS.match(after)
         if not marked and not explicit and (is_count or (number.spelled and value < 10)):
@@ -492,6 +519,10 @@ def _figure(text: str, number: Number, start: int, end: int, prices: _Prices) ->
         is_priced = is_refused or _ASIDE_AFTER.match(after) or (_PRICED.search(before) and _CLAUSE_ENDS.match(after))
         if not marked and not (is_priced and value > 12):
             return None
+
+    # The other side's own price, a trifle or the subject of a question is only put forward by words that say so.
+    needs_cue = value == (prices.last or prices.listed) or value < 0.1 * prices.listed or _FACT_QUESTION.match(before)
+    stance = _stance(before, after, _Stance.ASIDE if needs_cue and not _OPENING.fullmatch(before) else _Stance.NAMED)
     return _Mention(start, end, value, stance)
 
 
@@ -499,7 +530,9 @@ def _in_full(number: Number, prices: _Prices) -> float:
     """Spell out shorthand: "13" for a car of 14,500, or "twelve fifty" for a lamp of 15."""
     if prices.near(number.value, _PLAUSIBLE) or number.value == 1:
         return number.value
-    scales = [scale for scale in (1e6, 1e3, 1e2) if prices.listed >= max(scale, 1000) and number.value < 1000]
+    scales = [scale for scale in (1e6, 1e3) if prices.listed >= scale and number.value < 1000]
+    if prices.listed >= 1000 and number.value < 100 and number.value % 10:  # nobody says "fifty hundred"
+        scales.append(100)
     if number.spelled and number.value % 100 and number.value > 100:
         scales.append(0.01)
     return next((number.value * s for s in scales if prices.near(number.value * s, _SHORTHAND)), number.value)
@@ -524,7 +557,7 @@ def _phrase(text: str, start: int, end: int, before: re.Pattern[str], after: re.
     """The span of an amount with the words after it, or else before it, if either pattern fits."""
     if match := after.match(text, end):
         return start, match.end()
-    if match := before.search(text, max(0, start - _WINDOW), start):
+    if match := before.search(text, max(0, start - _TAIL), start):
         return match.start(), end
     return None
 
