@@ -36,6 +36,8 @@ def read_sheet(text: str) -> Records:
                 f"row {number}: {len(cells)} cells under a header of {len(headers)}; "
                 f"put double quotes around any cell that contains {separator!r}"
             )
+        if cells[0] and any(f"\n{cells[0]}{separator}" in cell for cell in cells):
+            raise ValueError(f'row {number}: a quoted cell runs on into the next row; write a quote in a cell as ""')
         cells += [""] * (len(headers) - len(cells))
         records.append((f"row {number}", dict(zip(headers, cells, strict=False))))
     return records

@@ -41,13 +41,11 @@ def read_source(source: Any, split: str | None, encoding: str | None, notes: lis
 
 
 def _read_object(source: Any, split: str | None) -> Records:
-    datasets, pandas = sys.modules.get("datasets"), sys.modules.get("pandas")
+    datasets = sys.modules.get("datasets")  # whoever passes a Dataset has imported it already
     if datasets and isinstance(source, datasets.DatasetDict | datasets.IterableDatasetDict):
         source = source[choose_split(list(source), split)]
     if datasets and isinstance(source, datasets.Dataset | datasets.IterableDataset):
         return numbered(source.with_format(None))
-    if pandas and isinstance(source, pandas.DataFrame):
-        return numbered(source.to_dict("records"))
     if isinstance(source, Mapping):
         return numbered([source])
     if isinstance(source, bytes) or not isinstance(source, Iterable):

@@ -37,6 +37,7 @@ def group_turns(records: Records, decimal: str | None, notes: list[str]) -> Reco
     """Gather turns into dialogues, in order of first appearance. A cell that cannot be read is a `ValueError`."""
     columns = find_columns(list(dict.fromkeys(header for _, record in records for header in record)))
     rows = [{"place": place} | _cells(record, columns) for place, record in records]
+    _refuse_split_cells(rows)
     used = [row for row in rows if len(row) > 1 and not _is_footer(row)]
     if skipped := [row["place"] for row in rows if len(row) > 1 and _is_footer(row)]:
         notes.append(f"skipped as totals or remarks: {', '.join(skipped[:5])}{' and more' * (len(skipped) > 5)}")
@@ -59,7 +60,7 @@ def group_turns(records: Records, decimal: str | None, notes: list[str]) -> Reco
 
 def _cells(record: Mapping[str, Any], columns: Mapping[str, Any]) -> Row:
     """The cells that are filled, by column."""
-    row = {}
+    row: Row = {}
     for column, header in columns.items():
         value = record.get(header)
         if column in TEXTS and isinstance(value, str):
@@ -68,6 +69,17 @@ def _cells(record: Mapping[str, Any], columns: Mapping[str, Any]) -> Row:
         elif not is_null(value):
             row[column] = str(value).removesuffix(".0") if column in TEXTS else value
     return row
+
+
+def _refuse_split_cells(rows: list[Row]) -> None:
+    """A line break outside quotes leaves the rest of a message in a row of its own, where it looks like an id."""
+    for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
+        inside = "role" in above and "role" in below and below.get("dialogue_id") in (None, above.get("dialogue_id"))
+        if inside and row.keys() == {"place", "dialogue_id"} and row["dialogue_id"] != above.get("dialogue_id"):
+            raise ValueError(
+                f"{row['place']}: {row['dialogue_id'][:40]!r} stands alone inside a dialogue; "
+                "put double quotes around any cell that has a line break, or remove the row"
+            )
 
 
 def _is_footer(row: Row) -> bool:
@@ -115,6 +127,8 @@ def _read_row(row: Row, columns: Mapping[str, Any], decimal: str | None, commas:
 
 
 def _amount(cell: Any, decimal: str | None, commas: bool) -> float:
+    if isinstance(cell, str) and re.fullmatch(r"\d(?:[.,]\d+)?[eE][-+]?\d+", cell):
+        return parse_amount(float(cell.replace(",", ".")))
     if decimal is None and commas and isinstance(cell, str):
         if re.search(r"\d,\d{3}(?!\d)", cell):
             raise ValueError(f"{cell[:40]!r} is ambiguous among prices with decimal commas; write it as they are")
