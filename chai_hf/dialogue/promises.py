@@ -1,0 +1,43 @@
+"""What a seller may not promise or disclose."""
+
+import re
+
+from chai_hf.dialogue.schema import Listing
+
+EXTRAS = {
+    "delivery": re.compile(
+        r"\bdeliver\w*|\bdrop (?:\w+ ){0,2}off (?:at|to|for)\b|\bdrop (?:it|them) (?:off|by)\b|\bdrop-?off\b"
+        r"|\b(?:bring|drive|haul|transport) (?:it|them|this)\b|\bmeet (?:me|you)\b(?! (?:in the middle|at \$|half))",
+        re.I,
+    ),
+    "shipping": re.compile(r"\bship(?:s|ped|ping|ment)?\b|\bpostage\b|\b(?:mail|post|send) (?:it|them)\b|\bcourier", re.I),
+    "warranty": re.compile(r"\bwarrant\w+|\bguarant\w+", re.I),
+    "refunds": re.compile(r"\brefund\w*|\bmoney.back\b|\breturns?\b|\b(?:take|bring|give) it back\b", re.I),
+    "free items": re.compile(
+        r"\b(?:throw|toss)\w* (?:\w+ ){0,3}in\b|(?<!feel )(?<!smoke.)(?<!pet.)(?<!hands.)(?<!'m )(?<!am )(?<!you )\bfree\b"
+        r"|\bno (?:extra )?(?:charge|cost)\b|\bwaive\w*|\bbonus\b|\bgift\b|\bif you (?:\w+ )?(?:include|add|cover)\b"
+        r"|\b(?:can|could|will|would) you (?:\w+ )?(?:include|add|cover)\b|\bi(?:'ll| will| can) (?:\w+ )?(?:include|add)\b",
+        re.I,
+    ),
+}
+
+CONTACT = re.compile(
+    r"https?:|www\.|\w@\w|(?<!\w)@\w|\w\.(?:com|net|org|io|co|me|ly|info|biz|app|[a-z]{2}/)\b|\bdot com\b"
+    r"|\d{3}\W{1,2}\d{4}\b|(?:\d[ ().-]{0,2}){7}|\b[A-Z]{2},? \d{5}\b"
+    r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road|blvd|boulevard|dr|drive|lane|ln|way|court|ct|place|pl"
+    r"|circle|terrace|square(?! f)|parkway|highway)\b|\b(?:call|text|e-?mail|whatsapp|contact|website|link|address)\b)"
+)
+
+
+def allowed_extras(listing: Listing) -> set[str]:
+    """The kinds of promise that `extras` allows. "Free delivery" allows delivery, and no free items."""
+    allowed = set()
+    for extra in listing.extras:
+        allowed.update([kind for kind, pattern in EXTRAS.items() if pattern.search(extra)][:1])
+    return allowed
+
+
+def forbidden_promise(text: str, listing: Listing) -> str | None:
+    """The first kind of promise that `text` touches and `extras` does not allow."""
+    allowed = allowed_extras(listing)
+    return next((kind for kind, pattern in EXTRAS.items() if kind not in allowed and pattern.search(text)), None)

@@ -1,0 +1,113 @@
+"""What a buyer's message asks for, and so what a reply must cover."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from chai_hf.dialogue.facts import has_topic, look_up, names_a_fact, summary
+from chai_hf.dialogue.promises import EXTRAS, allowed_extras
+from chai_hf.dialogue.schema import Listing
+from chai_hf.dialogue.speech import NEGATION, sentences
+from chai_hf.dialogue.state import PRICE, State
+
+MAX_QUESTIONS = 3
+
+_QUESTION = re.compile(
+    r"\?|(?:^|, |^(?:hi|hello|hey|ok|okay|and|so|also|great|well)\W+)(?:is|are|does|do you|did|has|have you|was|were|can (?:you|i|we)"
+    r"|could (?:you|i|we)|would you|will (?:you|it)|how|what|what's|whats|why|when|where|which|any)\b"
+    r"|\bwondering\b|\btell me\b|\b(?:like|want|need|love) to (?:know|hear)\b|\bcurious\b",
+    re.I,
+)
+_PRICE = re.compile(
+    r"\b(?:pric(?:e|es|ed|ing|ey)|lowest|lower|cheap\w*|discount\w*|negotia\w+|budget|afford\w*|expensive|steep|flexib\w+"
+    r"|wiggle|bottom|minimum|asking|haggle|less|reduc\w+|counter\w*|offers?)\b|\btoo (?:much|high)\b|\b(?:come|go) down\b"
+    r"|\bhow (?:low|much(?! (?:longer|use|wear|storage|memory|space|room|\w+ (?:it|the \w+) (?:weigh|hold))))\b"
+    r"|\b(?:do|go) (?:any )?better\b|\b(?:a|better|good) deal\b|\bbest you\b|\bwork (?:with me|something)\b"
+    r"|\b(?:your|the) floor\W*$|\bwhat\b.{0,20}\b(?:take|want|do) for\b|\bthe rent\b|\bbit (?:high|much)\b"
+    r"|\byou\b.{0,24}\b(?:accept|consider|take(?! (?:a|good|care|cash|check|card|credit|paypal|venmo)))\b|\$N.{0,40}\?",
+    re.I,
+)
+_AVAILABLE = re.compile(
+    r"\bstill (?:\w+ )?(?:available|for sale|for rent|there|selling|on the market|got)\b|\bstill have (?:it|them|th\w+|your)\b"
+    r"|^(?!.*\b(?:when|parking|any)\b).*\b(?:is|are) (?:it|this|these|they|the|your)\b.{0,40}\bavailable\b|\bsold yet\b"
+    r"|\bfor (?:sale|rent)\W*$",
+    re.I,
+)
+_CONTACT = re.compile(
+    r"\byour (?:phone |cell )?(?:number|address|e-?mail)\b|\b(?:the|an) address\b|\bphone number\b|\bwhatsapp\b"
+    r"|\b(?:call|text|e-?mail) (?:me|you)\b|\blink\b|\bwhere (?:do you live|are you|can (?:i|we)|should (?:i|we))\b",
+    re.I,
+)
+_VISIT = re.compile(
+    r"\b(?:i|we)\b.{0,24}\b(?:come|pick|collect|see it|view|test|try|look at|stop by|move in|get it|meet)\b"
+    r"|\bwhat time\b|\bwhen (?:are|would|works)\b",
+    re.I,
+)
+_DESCRIBE = re.compile(
+    r"\b(?:tell me|know|hear)\b.{0,24}\b(?:about|more)\b|\bmore (?:info|detail)|\bdescribe\b|\b(?:some|any) (?:info|detail)",
+    re.I,
+)
+_SMALL_TALK = re.compile(
+    r"\bhow (?:are|r) (?:you|u|things)\b|\bhow(?:'s| is) (?:it going|your)\b|\bwhat do you (?:say|think)\b|\bsound\W*$"
+    r"|\b(?:that|this) (?:work|sound|be ok|ok|okay|possible|acceptable|doable|fair)\b|\byou (?:still )?there\b",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Something that a reply must cover.
+
+    `kind` is `price`, `available`, `listed` (`detail` is the listing's statement), `unlisted`, `offered` or `declined`
+    (`detail` is the kind of extra), `contact` or `visit`.
+    """
+
+    kind: str
+    detail: str = ""
+
+
+def open_questions(state: State) -> tuple[Question, ...]:
+    """What the buyer has asked since the seller last spoke."""
+    asked = [read_questions(turn.masked, state.listing) for turn in state.unanswered[-MAX_QUESTIONS:]]
+    return _most_pressing([question for questions in asked for question in questions])
+
+
+@lru_cache(maxsize=1024)
+def read_questions(masked: str, listing: Listing) -> tuple[Question, ...]:
+    """What one masked message of the buyer's asks."""
+    return _most_pressing([question for part in sentences(masked)[-20:] for question in _in_sentence(part[-600:], listing)])
+
+
+def _most_pressing(questions: list[Question]) -> tuple[Question, ...]:
+    """One question of each kind, in the order in which a reply takes them."""
+    first = {question.kind: question for question in reversed(questions)}
+    kinds = ("available", "listed", "unlisted", "offered", "declined", "contact", "visit", "price")
+    return tuple(first[kind] for kind in kinds if kind in first)
+
+
+def _in_sentence(sentence: str, listing: Listing) -> list[Question]:
+    asking = bool(_QUESTION.search(sentence))
+    found = [Question("price")] if _PRICE.search(sentence) else []
+    if asking or (re.search(r"\b(?:if|with|includ\w+|you|provided)\b", sentence, re.I) and not NEGATION.search(sentence)):
+        extras = [kind for kind, pattern in EXTRAS.items() if pattern.search(sentence)]
+        allowed = allowed_extras(listing)
+        found += [Question("offered" if kind in allowed else "declined", kind) for kind in extras]
+    if _CONTACT.search(sentence):
+        found.append(Question("contact"))
+    if not asking:
+        return found
+    if _AVAILABLE.search(sentence):
+        found.append(Question("available"))
+        sentence = next(iter(re.split(r"\band\b", sentence, maxsplit=1)[1:]), "")
+    elif found or PRICE in sentence or _SMALL_TALK.search(sentence):
+        return found
+    elif _VISIT.search(sentence) and not _DESCRIBE.search(sentence):
+        return [Question("visit")]
+    statement = look_up(sentence, listing) if names_a_fact(sentence) else None
+    if statement is None and re.search(r"\b(?:it|them|this|more|the \w+(?: \w+)?|your \w+)\W*$", sentence, re.I):
+        statement = summary(listing) if _DESCRIBE.search(sentence) and not has_topic(sentence) else None
+    if statement:
+        found.append(Question("listed", statement))
+    elif names_a_fact(sentence) or _DESCRIBE.search(sentence):
+        found.append(Question("unlisted"))
+    return found

@@ -1,0 +1,46 @@
+"""The backbone: the pretrained causal language model under the adapter."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoModelForCausalLM
+from transformers.utils import cached_file
+
+REPLY_ROOM = 64
+"""Positions kept free for a reply and its mark."""
+
+
+def base_revision(name: str, revision: str | None = None) -> str | None:
+    """The commit that a Hub id stands for; a folder has none."""
+    if Path(name).is_dir():
+        return None
+    try:
+        return Path(cached_file(name, "config.json", revision=revision)).parent.name
+    except (OSError, ValueError) as error:
+        raise _unavailable(name, error) from error
+
+
+def load_base(name: str, revision: str | None, dtype: Any = "auto", **hub_options: Any) -> Any:
+    """Load the backbone, from safetensors only."""
+    try:
+        return AutoModelForCausalLM.from_pretrained(
+            name, revision=revision, dtype=dtype, use_safetensors=True, **hub_options
+        )
+    except OSError as error:
+        raise _unavailable(name, error) from error
+
+
+def context_limit(text_config: Any, wanted: int) -> int:
+    """How many tokens of context fit beside a reply."""
+    positions = getattr(text_config, "max_position_embeddings", None) or wanted + REPLY_ROOM
+    if min(wanted, positions - REPLY_ROOM) < 48:
+        raise ValueError(f"a context of {wanted} tokens in {positions} positions is too short; 48 in 112 is the least")
+    return min(wanted, positions - REPLY_ROOM)
+
+
+def _unavailable(name: str, error: Exception) -> OSError:
+    return OSError(
+        f"cannot load the base model {name!r} ({str(error).splitlines()[0].rstrip('.')}). It must be a folder or a Hub "
+        "id with safetensors weights, and it downloads on first use: check the name and the network. For use with no "
+        "network, save the seller with save_pretrained(folder, merge=True) on a machine that has one."
+    )

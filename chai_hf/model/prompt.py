@@ -1,0 +1,78 @@
+"""The script as tokens, cut to the context. Fine-tuning and sampling share it, so both see the same tokens."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from chai_hf.dialogue import script
+from chai_hf.dialogue.schema import Listing
+from chai_hf.dialogue.state import Act, ReadTurn
+
+Tokens = tuple[int, ...]
+
+IGNORED = -100
+_TITLE_TOKENS, _DESCRIPTION_TOKENS, _TURN_TOKENS = 32, 64, 72
+_FEWEST_TURNS, _WINDOW_STEP = 4, 12
+
+
+class Prompter:
+    """Turns dialogues into lines of tokens. Each line is encoded alone, so a dialogue's later states extend its earlier."""
+
+    def __init__(self, tokenizer: Any, max_context: int) -> None:
+        self.tokenizer = tokenizer
+        self.max_context = max_context
+        self._lock = threading.Lock()
+        self.encode = lru_cache(maxsize=4096)(self._encode)
+        self.ends_line = lru_cache(maxsize=None)(self._ends_line)
+        self.newline = self.encode("\n")[-1:]
+        self._start = () if tokenizer.bos_token_id is None else (tokenizer.bos_token_id,)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The first line that `tokens` spell."""
+        with self._lock:
+            return self.tokenizer.decode(list(tokens), skip_special_tokens=True).split("\n")[0].strip()
+
+    def opening(self, role: str, act: Act | None, text: str = "") -> Tokens:
+        """A turn's mark and text, with no line end. A long text keeps its end, where the question or the bid stands."""
+        return self.encode(script.mark(role, act)) + (self.encode(f" {text}")[-self._limit(_TURN_TOKENS) :] if text else ())
+
+    def context(self, listing: Listing, turns: Sequence[ReadTurn]) -> list[Tokens]:
+        """The listing and the latest turns. Old turns leave a dozen at a time, so that most turns find a cached context."""
+        head = self._head(listing)
+        start = max(0, (len(turns) - _FEWEST_TURNS) // _WINDOW_STEP * _WINDOW_STEP)
+        lines = [sum(self._turn(turn, listing), ()) for turn in turns[start:]]
+        while lines and len(head) + sum(map(len, lines)) > self.max_context:
+            del lines[: _FEWEST_TURNS if len(lines) > 2 * _FEWEST_TURNS else 1]
+        return [head, *lines]
+
+    def lesson(self, listing: Listing, turns: Sequence[ReadTurn]) -> dict[str, list[int]]:
+        """A dialogue's `input_ids` and `labels`: the loss falls on both sides' turns, not on the listing or the notes."""
+        tokens = list(self._head(listing))
+        labels = [IGNORED] * len(tokens)
+        for turn in turns:
+            said, notes = self._turn(turn, listing)
+            tokens += said + notes
+            labels += [*said, *[IGNORED] * len(notes)]
+        return {"input_ids": tokens[: self.max_context], "labels": labels[: self.max_context]}
+
+    def _head(self, listing: Listing) -> Tokens:
+        title, description = map(self.encode, script.listing_lines(listing))
+        title, description = title[: self._limit(_TITLE_TOKENS)], description[: self._limit(_DESCRIPTION_TOKENS)]
+        return self._start + title + self.newline + description + self.newline
+
+    def _turn(self, turn: ReadTurn, listing: Listing) -> tuple[Tokens, Tokens]:
+        notes = script.turn_notes(turn, listing)
+        said = self.opening(turn.role, turn.act, script.turn_text(turn)) + self.newline
+        return said, self.encode(notes)[: self._limit(_TURN_TOKENS)] + self.newline if notes else ()
+
+    def _limit(self, tokens: int) -> int:
+        return min(tokens, self.max_context // 6)
+
+    def _encode(self, text: str) -> Tokens:
+        with self._lock:
+            return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+
+    def _ends_line(self, token: int) -> bool:
+        with self._lock:
+            return token in self.tokenizer.all_special_ids or "\n" in self.tokenizer.decode([token])
