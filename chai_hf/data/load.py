@@ -41,7 +41,11 @@ def load_dialogues(
     if not rows:
         raise ValueError(report.format())
     logger.log(logging.WARNING if report.dropped else logging.INFO, "%s", report.summary())
+    return to_dataset(rows)
 
+
+def to_dataset(rows: list[dict[str, Any]]) -> "Dataset":
+    """Rows from `read_dialogues` as a `Dataset`."""
     from datasets import Dataset
 
     return Dataset.from_list(rows, features=dialogue_features())

@@ -1,5 +1,6 @@
 """The moves that a seller may make. The owner's rules on prices hold because no other move is ever scored."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,12 +31,11 @@ def is_settled(state: State) -> bool:
     return state.agreed is not None and state.agreed >= state.listing.floor
 
 
-def price_range(state: State, lowest_share: float, rules: bool = True) -> tuple[float, float]:
-    """The range that counter prices are drawn from: `lowest_share` of the previous ask up to all of it."""
-    if not rules:
-        return lowest_share * state.ask, state.ask
-    ask = standing_ask(state)
-    return min(ask, max(lowest_share * ask, state.listing.floor, state.bid or 0.0)), ask
+def draw_prices(state: State, count: int, lowest_share: float, rng: random.Random, rules: bool = True) -> list[float]:
+    """Uniform prices from `lowest_share` of the previous ask up to all of it; under the rules, above the floor and the bid."""
+    ask = standing_ask(state) if rules else state.ask
+    lowest = max(lowest_share * ask, state.listing.floor, state.bid or 0.0) if rules else lowest_share * ask
+    return [rng.uniform(min(lowest, ask), ask) for _ in range(count)]
 
 
 def legal_moves(state: State, prices: Sequence[float] = (), rules: bool = True) -> list[Move]:

@@ -20,7 +20,10 @@ _ANSWERS = {
     ],
     "offered": ["I can offer {}.", "I'm able to offer {}."],
     "contact": ["I can't share contact details in this chat.", "I don't give out contact details here."],
-    "visit": ["We can arrange a time once the sale is confirmed.", "We can talk about timing once the sale is confirmed."],
+    "visit": [
+        "We can arrange a time once the sale is confirmed.",
+        "We can talk about timing once the sale is confirmed.",
+    ],
     "delivery": ["You would need to collect it yourself.", "I'm afraid you'd have to collect it yourself."],
     "warranty": ["It comes as is, I'm afraid.", "I'm selling it as is."],
     "free items": ["I can't add anything to what is listed.", "I can only offer what is in the listing."],
@@ -44,7 +47,7 @@ _THANKS = ["Thank you!", "Thanks, it was a pleasure.", "Great, thank you.", "Tha
 _FIXED = {
     Act.AGREE: _AGREEMENTS,
     Act.OFFER: _OFFERS,
-    Act.ACCEPT: ["I accept your offer of $P.", "Your offer of $P is accepted."],
+    Act.ACCEPT: ["I accept your offer of $P.", "Thank you, I accept $P."],
     Act.REJECT: ["Sorry, I have to decline your offer. Thanks for your time."],
     Act.QUIT: ["We seem too far apart on price, so I'll leave it there. Thanks for your time."],
 }
@@ -86,7 +89,9 @@ def plain_replies(state: State, act: Act, holding: bool, rng: random.Random) -> 
     places = [rng.sample(choices, len(choices)) for choices in answer_places(state) + wordings(state, act, holding)]
     said = earlier_replies(state)
     repeats = []
-    for closer, opener in itertools.product(["", "Thanks for your patience."], ["", "I hear you.", "Thanks for writing."]):
+    for closer, opener in itertools.product(
+        ["", "Thanks for your patience."], ["", "I hear you.", "Thanks for writing."]
+    ):
         for parts in itertools.product(*places):
             text = " ".join(filter(None, [opener, *parts, closer]))
             if tuple(words(text)) in said:

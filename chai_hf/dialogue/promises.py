@@ -10,7 +10,9 @@ EXTRAS = {
         r"|\b(?:bring|drive|haul|transport) (?:it|them|this)\b|\bmeet (?:me|you)\b(?! (?:in the middle|at \$|half))",
         re.I,
     ),
-    "shipping": re.compile(r"\bship(?:s|ped|ping|ment)?\b|\bpostage\b|\b(?:mail|post|send) (?:it|them)\b|\bcourier", re.I),
+    "shipping": re.compile(
+        r"\bship(?:s|ped|ping|ment)?\b|\bpostage\b|\b(?:mail|post|send) (?:it|them)\b|\bcourier", re.I
+    ),
     "warranty": re.compile(r"\bwarrant\w+|\bguarant\w+", re.I),
     "refunds": re.compile(r"\brefund\w*|\bmoney.back\b|\breturns?\b|\b(?:take|bring|give) it back\b", re.I),
     "free items": re.compile(

@@ -75,7 +75,9 @@ def open_questions(state: State) -> tuple[Question, ...]:
 @lru_cache(maxsize=1024)
 def read_questions(masked: str, listing: Listing) -> tuple[Question, ...]:
     """What one masked message of the buyer's asks."""
-    return _most_pressing([question for part in sentences(masked)[-20:] for question in _in_sentence(part[-600:], listing)])
+    return _most_pressing(
+        [question for part in sentences(masked)[-20:] for question in _in_sentence(part[-600:], listing)]
+    )
 
 
 def _most_pressing(questions: list[Question]) -> tuple[Question, ...]:
@@ -88,7 +90,9 @@ def _most_pressing(questions: list[Question]) -> tuple[Question, ...]:
 def _in_sentence(sentence: str, listing: Listing) -> list[Question]:
     asking = bool(_QUESTION.search(sentence))
     found = [Question("price")] if _PRICE.search(sentence) else []
-    if asking or (re.search(r"\b(?:if|with|includ\w+|you|provided)\b", sentence, re.I) and not NEGATION.search(sentence)):
+    if asking or (
+        re.search(r"\b(?:if|with|includ\w+|you|provided)\b", sentence, re.I) and not NEGATION.search(sentence)
+    ):
         extras = [kind for kind, pattern in EXTRAS.items() if pattern.search(sentence)]
         allowed = allowed_extras(listing)
         found += [Question("offered" if kind in allowed else "declined", kind) for kind in extras]

@@ -47,8 +47,12 @@ _INVITATION = re.compile(
     r"|what (?:price|offer|is your (?:offer|budget)))\b[^.!]*\?$|^let me know if you have any questions\W*$",
     re.I,
 )
-_TAG_QUESTION = re.compile(r"^(?:how does that sound|what do you (?:think|say)|is that (?:fair|reasonable))(?: to you)?\?$", re.I)
-_CLOSING = re.compile(r"\b(?:thanks?|deal|great|good|perfect|pleasure|enjoy|welcome|okay|ok|alright|awesome|works|fair|sold)\b", re.I)
+_TAG_QUESTION = re.compile(
+    r"^(?:how does that sound|what do you (?:think|say)|is that (?:fair|reasonable))(?: to you)?\?$", re.I
+)
+_CLOSING = re.compile(
+    r"\b(?:thanks?|deal|great|good|perfect|pleasure|enjoy|welcome|okay|ok|alright|awesome|works|fair|sold)\b", re.I
+)
 _PRICE_FRAME = re.compile(
     r"\b(?:about|do|doing|for|to|at|take|accept|is|asking|need|want|get|consider|pay|offer|does|would|say|with|on|me|it) \$P"
     r"|\$P (?:works|would|sounds|is|it is|will)\b",
@@ -81,7 +85,9 @@ def broken_rule(text: str, act: Act, state: State) -> str | None:
         return "does not say that the listing lacks the fact" if unanswered.kind == "unlisted" else "ignores a question"
     if act == Act.SAY and rest == text and not is_settled(state) and all(_COURTESY.search(part) for part in parts):
         return "says nothing"
-    if len(set(parts)) < len(parts) or any(sum(bool(kind.search(part)) for part in parts) > 1 for kind in (_REFUSAL, _INVITATION)):
+    if len(set(parts)) < len(parts) or any(
+        sum(bool(kind.search(part)) for part in parts) > 1 for kind in (_REFUSAL, _INVITATION)
+    ):
         return "repeats itself"
     return "repeats an earlier reply" if tuple(words(text)) in earlier_replies(state) else None
 
@@ -126,7 +132,11 @@ def clashes_with_price(text: str, holding: bool) -> bool:
 def _has_a_purpose(sentence: str, act: Act, state: State, closing: bool) -> bool:
     refusing = act == Act.ASK and state.bid is not None and bool(_REFUSAL.search(sentence))
     if PRICE in sentence:
-        described = re.search(r"\b(?:it's|it is|is|are|has) (?:\w+ )?(?:in|good|great|close)\b|\b(?:since|because|and it|close to)\b", sentence, re.I)
+        described = re.search(
+            r"\b(?:it's|it is|is|are|has) (?:\w+ )?(?:in|good|great|close)\b|\b(?:since|because|and it|close to)\b",
+            sentence,
+            re.I,
+        )
         about_theirs = act == Act.ASK and re.search(r"\byour\b|\bthat\b", sentence, re.I)
         named = [word for word in words(sentence.replace(PRICE, "")) if word not in HAGGLING_WORDS | CLOSING_WORDS]
         negated = NEGATION.search(sentence)

@@ -35,7 +35,9 @@ class Prompter:
 
     def opening(self, role: str, act: Act | None, text: str = "") -> Tokens:
         """A turn's mark and text, with no line end. A long text keeps its end, where the question or the bid stands."""
-        return self.encode(script.mark(role, act)) + (self.encode(f" {text}")[-self._limit(_TURN_TOKENS) :] if text else ())
+        return self.encode(script.mark(role, act)) + (
+            self.encode(f" {text}")[-self._limit(_TURN_TOKENS) :] if text else ()
+        )
 
     def context(self, listing: Listing, turns: Sequence[ReadTurn]) -> list[Tokens]:
         """The listing and the latest turns. Old turns leave a dozen at a time, so that most turns find a cached context."""
@@ -71,7 +73,9 @@ class Prompter:
 
     def _encode(self, text: str) -> Tokens:
         with self._lock:
-            return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+            return tuple(
+                self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+            )
 
     def _ends_line(self, token: int) -> bool:
         with self._lock:

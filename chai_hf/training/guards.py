@@ -6,7 +6,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 
-class TrainingDiverged(RuntimeError):
+class TrainingDiverged(FloatingPointError):
     """Training has left the range in which its results mean anything."""
 
 

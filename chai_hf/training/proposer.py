@@ -5,26 +5,23 @@ import math
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
 from transformers import AutoTokenizer, TrainingArguments, set_seed
-from transformers.pytorch_utils import Conv1D
 
 from chai_hf.dialogue.schema import parse_dialogue
 from chai_hf.dialogue.script import SCRIPT_VERSION
 from chai_hf.dialogue.state import replay
+from chai_hf.model.adapter import lora_config
 from chai_hf.model.base import base_revision, context_limit, load_base
+from chai_hf.model.checkpoint import PROPOSER_FORMAT, PROPOSER_RECORD
 from chai_hf.model.prompt import IGNORED, Prompter
 from chai_hf.training.guards import StopOnBadLoss
 from chai_hf.training.mending import mended_turns
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint, whole_folder
-
-PROPOSER_FORMAT = 1
-RECORD = "chai_proposer.json"
 
 
 @dataclass
@@ -33,14 +30,16 @@ class ProposerArguments:
 
     base_model: str = field(
         default="HuggingFaceTB/SmolLM2-135M-Instruct",
-        metadata={"help": "The backbone: a Hub id or a folder of any causal language model.", "aliases": ["--model_name_or_path"]},
+        metadata={
+            "help": "The backbone: a Hub id or a folder of any causal language model.",
+            "aliases": ["--model_name_or_path"],
+        },
     )
     base_revision: str | None = field(default=None, metadata={"help": "The backbone's branch, tag or commit."})
     proposer_epochs: float = field(default=1.0, metadata={"help": "Passes over the dialogues."})
     proposer_learning_rate: float = field(default=1.5e-3, metadata={"help": "The peak learning rate of the LoRA."})
     proposer_batch_size: int = field(default=4, metadata={"help": "Dialogues a step, on each process."})
     proposer_save_steps: int = field(default=20, metadata={"help": "Steps between the checkpoints of fine-tuning."})
-    proposer_eval_dialogues: int = field(default=100, metadata={"help": "Dialogues behind the validation loss."})
     proposer_seed: int = field(default=0, metadata={"help": "Seeds fine-tuning and proposals; --seed is the critic's."})
     lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA, which covers every linear layer."})
     mend_turns: bool = field(default=True, metadata={"help": "Mend logged seller turns that break the owner's rules."})
@@ -49,21 +48,10 @@ class ProposerArguments:
 
 def proposer_key(dialogues: Dataset, settings: ProposerArguments) -> str:
     """Names the proposer that these dialogues and settings give."""
-    chosen = asdict(settings) | {"proposer_save_steps": None, "proposer_eval_dialogues": None}
+    chosen = asdict(settings) | {"proposer_save_steps": None}
     weights = sorted(Path(settings.base_model).glob("*.safetensors"))
     revision = base_revision(settings.base_model, settings.base_revision)
     return fingerprint(PROPOSER_FORMAT, SCRIPT_VERSION, iter(dialogues), chosen, revision, *weights)
-
-
-def read_record(folder: str | Path) -> dict[str, Any]:
-    """What a fine-tuned proposer records of its backbone, settings and losses."""
-    path = Path(folder) / RECORD
-    if not path.is_file():
-        raise ValueError(f"{folder} holds no fine-tuned proposer ({RECORD} is missing); make one with --proposer_only")
-    record = json.loads(path.read_text(encoding="utf-8"))
-    if record["format_version"] > PROPOSER_FORMAT:
-        raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
-    return record
 
 
 def lessons(dialogues: Iterable[Any], prompter: Prompter, mend: bool, seed: int = 0) -> Iterator[dict[str, list[int]]]:
@@ -87,7 +75,6 @@ def fine_tune_proposer(
 
     `args` gives the devices, the precision and the gradient accumulation. The validation loss is on turns as logged.
     """
-    from peft import LoraConfig
     from trl import SFTConfig, SFTTrainer
 
     set_seed(settings.proposer_seed)
@@ -96,7 +83,9 @@ def fine_tune_proposer(
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     prompter = Prompter(tokenizer, context_limit(model.config, settings.max_context))
-    at_once = 1 if args.device.type == "cpu" else settings.proposer_batch_size  # a CPU gains nothing from a padded batch
+    at_once = (
+        1 if args.device.type == "cpu" else settings.proposer_batch_size
+    )  # a CPU gains nothing from a padded batch
     trainer = SFTTrainer(
         model,
         SFTConfig(
@@ -107,6 +96,7 @@ def fine_tune_proposer(
             gradient_accumulation_steps=args.gradient_accumulation_steps * settings.proposer_batch_size // at_once,
             warmup_steps=0.05,
             save_steps=settings.proposer_save_steps,
+            save_total_limit=2,
             logging_steps=10,
             seed=settings.proposer_seed,
             activation_checkpointing=False,
@@ -117,20 +107,16 @@ def fine_tune_proposer(
             logging_nan_inf_filter=False,
             **{name: getattr(args, name) for name in _SHARED_ARGUMENTS},
         ),
-        train_dataset=Dataset.from_list(list(lessons(dialogues, prompter, settings.mend_turns, settings.proposer_seed))),
-        processing_class=tokenizer,
-        peft_config=LoraConfig(
-            r=settings.lora_rank,
-            lora_alpha=settings.lora_rank,
-            target_modules="all-linear",
-            task_type="CAUSAL_LM",
-            fan_in_fan_out=any(isinstance(module, Conv1D) for module in model.modules()),
+        train_dataset=Dataset.from_list(
+            list(lessons(dialogues, prompter, settings.mend_turns, settings.proposer_seed))
         ),
+        processing_class=tokenizer,
+        peft_config=lora_config(model, settings.lora_rank),
         callbacks=[MarkWholeCheckpoints(), StopOnBadLoss("--proposer_learning_rate")],
     )
     result = trainer.train(resume_from_checkpoint=last_whole_checkpoint(checkpoints))
     metrics = {"train_loss": result.training_loss}
-    held_out = list(islice(lessons(eval_dialogues or (), prompter, mend=False), settings.proposer_eval_dialogues))
+    held_out = list(lessons(eval_dialogues or (), prompter, mend=False))
     if held_out:
         metrics |= _validation(trainer, held_out, prompter, "after")
         with trainer.accelerator.unwrap_model(trainer.model).disable_adapter():
@@ -143,7 +129,7 @@ def fine_tune_proposer(
         with whole_folder(target) as folder:
             trainer.accelerator.unwrap_model(trainer.model).save_pretrained(folder, save_embedding_layers=False)
             tokenizer.save_pretrained(folder)
-            (folder / RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
+            (folder / PROPOSER_RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
     trainer.accelerator.wait_for_everyone()
 
 
@@ -156,7 +142,9 @@ def _validation(trainer: Any, held_out: list[dict[str, list[int]]], prompter: Pr
     model, total = trainer.model.eval(), 0.0
     with torch.no_grad():
         for index in range(trainer.args.process_index, len(held_out), trainer.args.world_size):
-            tokens, labels = (torch.tensor([held_out[index][name]], device=trainer.args.device) for name in ("input_ids", "labels"))
+            tokens, labels = (
+                torch.tensor([held_out[index][name]], device=trainer.args.device) for name in ("input_ids", "labels")
+            )
             total += model(input_ids=tokens, labels=labels).loss.item() * len(labelled[index])
     total = trainer.accelerator.reduce(torch.tensor(total, device=trainer.args.device), "sum").item()
     characters = sum(len(prompter.tokenizer.decode(tokens)) for tokens in labelled)

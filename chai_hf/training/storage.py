@@ -55,7 +55,7 @@ def last_whole_checkpoint(folder: str | Path) -> str | None:
 
 
 class MarkWholeCheckpoints(TrainerCallback):
-    """Marks a checkpoint as whole once it is written, and only then removes the older ones."""
+    """Marks a checkpoint as whole once every process has written its part. Keep two, so that one is always whole."""
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         PartialState().wait_for_everyone()
@@ -63,9 +63,6 @@ class MarkWholeCheckpoints(TrainerCallback):
             newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
             _flush(newest)
             (newest / _WHOLE).touch()
-            for older in set(Path(args.output_dir).glob("checkpoint-*")) - {newest}:
-                (older / _WHOLE).unlink(missing_ok=True)
-                shutil.rmtree(older)
 
 
 def _flush(folder: Path) -> None:

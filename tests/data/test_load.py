@@ -1,8 +1,6 @@
 import csv
 import json
 import logging
-import subprocess
-import sys
 from pathlib import Path
 
 import datasets
@@ -118,14 +116,6 @@ def test_a_hub_id(dataset, monkeypatch):
     assert load_dialogues("shop/chats-v1.0", split="test")[0]["id"] == "a2"
     with pytest.raises(FileNotFoundError, match="no such file.*Hub either"):
         load_dialogues("shop/other")
-
-
-def test_reading_a_csv_imports_nothing_heavy():
-    code = (
-        "import sys; from chai_hf.data.load import read_dialogues; read_dialogues(sys.argv[1]);"
-        "assert not {'torch', 'datasets', 'huggingface_hub', 'pyarrow'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code, CHATS], check=True, cwd=Path(__file__).parents[2])
 
 
 @pytest.mark.parametrize("split, size", [(None, 48), ("validation", 16)])

@@ -1,0 +1,141 @@
+"""The `chai-hf` command. It imports torch only for the jobs that need it."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from chai_hf import __version__
+from chai_hf.files import DEFAULT_MODEL
+
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see `{self.prog} --help`")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    return run(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+
+
+def run(job: Callable[[], int | None]) -> int:
+    """Run a job for a person at a terminal: a mistake is one line and status 2. `CHAI_HF_DEBUG=1` shows the traceback."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return job() or 0
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ValueError, OSError, FloatingPointError) as error:
+        if os.environ.get("CHAI_HF_DEBUG"):
+            raise
+        from chai_hf.data.report import printable
+
+        print(f"chai-hf: {printable(' '.join(str(error).split()), 1500)}", file=sys.stderr)
+        return 2
+
+
+def _dispatch(argv: list[str]) -> int | None:
+    if argv[:1] == ["train"]:
+        from chai_hf.training.recipe import main as train
+
+        train(argv[1:])
+        return 0
+    from chai_hf.app import commands
+
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 2
+    return getattr(commands, args.command)(args)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="chai-hf", description="A seller that haggles for its owner, learned offline from past chats."
+    )
+    parser.add_argument("--version", action="version", version=f"chai-hf {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    chat = commands.add_parser("chat", help="haggle with a seller in the terminal")
+    _add_seller(chat)
+    chat.add_argument("--listing", "--file", metavar="FILE", help="a JSON listing, or a saved dialogue to go on with")
+    for name in ("title", "price", "description", "category", "currency", "floor"):
+        chat.add_argument(f"--{name}", help=f"the listing's {name}")
+    chat.add_argument("--extras", nargs="*", help="what the seller may promise, such as delivery")
+    chat.add_argument(
+        "--show_candidates",
+        "--show-candidates",
+        "--candidates",
+        action="store_true",
+        help="show what was scored and filtered",
+    )
+    chat.add_argument("--save", metavar="FILE", help="add the transcript to this JSON Lines file")
+
+    commands.add_parser("train", help="train a seller; see `chai-hf train --help`")
+
+    arena = commands.add_parser("eval", help="measure what a seller earns against simulated buyers")
+    _add_seller(arena)
+    arena.add_argument(
+        "--dataset", default="sample", help="where the listings come from; of a source with splits, validation"
+    )
+    _add_reading(arena, "validation")
+    arena.add_argument(
+        "--holdout", type=float, help="use only the listings that `train --holdout` with this share kept out"
+    )
+    arena.add_argument("--episodes", type=int, default=16, help="for each seller and buyer (default 16)")
+    arena.add_argument("--floor", type=float, help="as a share of the list price; by default each listing's own")
+    arena.add_argument(
+        "--sellers",
+        nargs="+",
+        help="chai proposer highest hold_firm concede_1|2|5|10 ceiling, or file.py:name (default: all)",
+    )
+    arena.add_argument(
+        "--buyers", nargs="+", help="rule stingy impatient lowballer fitted lm, or file.py:name (default: all)"
+    )
+    arena.add_argument("--no_rules", action="store_true", help="switch the owner's rules off")
+    arena.add_argument("--batch_size", type=int, default=16, help="episodes played at once")
+    arena.add_argument(
+        "--output_dir", default="chai-eval", help="gets the results; the same command goes on from there"
+    )
+    arena.add_argument("--overwrite", action="store_true", help="discard the episodes in output_dir")
+
+    check = commands.add_parser("check", help="show what a log holds, before any training")
+    check.add_argument("file", help="a CSV, TSV, JSON, JSON Lines or Parquet file, or a Hub id")
+    _add_reading(check, None)
+
+    demo = commands.add_parser("demo", help="haggle in a browser, and see why")
+    _add_seller(demo)
+    demo.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: loopback)")
+    demo.add_argument("--port", type=int, default=7860)
+    demo.add_argument("--share", action="store_true", help="make a public link")
+    demo.add_argument("--analytics", action="store_true", help="allow Gradio's analytics")
+    return parser
+
+
+def _add_seller(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a seller's folder or Hub id (default: the shipped one)")
+    parser.add_argument("--revision", help="its branch, tag or commit on the Hub")
+    parser.add_argument("--device", help="a torch device (default: an accelerator if there is one)")
+    parser.add_argument("--backend", default="auto", help="auto, native, prepacked, portable or plain")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--temperature", type=float, default=0.0, help="of the choice among candidates")
+    parser.add_argument("--num_utterances", type=int, default=5)
+    parser.add_argument("--num_prices", type=int, default=5)
+
+
+def _add_reading(parser: argparse.ArgumentParser, split: str | None) -> None:
+    parser.add_argument("--split", default=split)
+    parser.add_argument("--decimal", help="the decimal mark of prices, where the file leaves it in doubt")
+    parser.add_argument("--encoding", help="the file's encoding, where it is in doubt")

@@ -1,0 +1,100 @@
+"""What each `chai-hf` command does with its arguments."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from chai_hf.app import terminal
+from chai_hf.data.holdout import is_held_out
+from chai_hf.data.load import read_dialogues
+
+_CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
+
+
+def chat(args: argparse.Namespace) -> int:
+    """Haggle in the terminal."""
+    fields = {
+        name: getattr(args, name)
+        for name in ("title", "price", "description", "category", "currency", "floor", "extras")
+    }
+    dialogue = terminal.opening_dialogue(
+        args.listing, {name: value for name, value in fields.items() if value is not None}
+    )
+    if args.save:
+        terminal.check_transcript_file(Path(args.save))
+    seller = _load_seller(args)
+    try:
+        return terminal.haggle(seller, dialogue, args.show_candidates)
+    finally:
+        if args.save and dialogue["messages"]:
+            terminal.save_transcript(dialogue, Path(args.save))
+
+
+def check(args: argparse.Namespace) -> int:
+    """Report on a log. The status is 1 if none of it can be used."""
+    rows, report = read_dialogues(args.file, args.split, decimal=args.decimal, encoding=args.encoding)
+    print(report.format())
+    return 0 if rows else 1
+
+
+def eval(args: argparse.Namespace) -> None:
+    """Run the arena."""
+    if args.floor is not None and not 0 <= args.floor <= 1:
+        raise ValueError(f"--floor: must be a share of the list price from 0 to 1, not {args.floor:g}")
+    if min(args.episodes, args.batch_size) < 1:
+        raise ValueError("--episodes and --batch_size must be 1 or more")
+    split = "train" if args.holdout else args.split
+    rows, report = read_dialogues(args.dataset, split, decimal=args.decimal, encoding=args.encoding)
+    rows = [row for row in rows if not args.holdout or is_held_out(row, args.holdout)]
+    if not rows:
+        raise ValueError(f"no listing to play on; {report.summary()}")
+
+    from chai_hf.evaluation import run
+    from chai_hf.evaluation.arena import make_scenarios
+    from chai_hf.evaluation.report import format_tables
+    from chai_hf.training.storage import fingerprint
+
+    seller_names, buyer_names = args.sellers or run.SELLERS, args.buyers or run.BUYERS
+    pipeline = _load_seller(args) if {*run.PICKS, "lm"} & {*seller_names, *buyer_names} else None
+    options = {name: getattr(args, name) for name in _CALL_OPTIONS} | {"rules": False if args.no_rules else None}
+    weights = pipeline and [pipeline.model.config.to_diff_dict(), next(pipeline.model.q_heads.parameters()).tolist()]
+    results = run.run_arena(
+        {name: run.get_seller(name, pipeline, options) for name in seller_names},
+        {name: run.get_buyer(name, pipeline) for name in buyer_names},
+        make_scenarios(rows, args.episodes, args.seed, args.floor),
+        args.output_dir,
+        options | {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)},
+        args.batch_size,
+        args.overwrite,
+    )
+    print(f"{format_tables(results)}\n\nThe results, transcripts and plots are in {args.output_dir}.")
+
+
+def demo(args: argparse.Namespace) -> None:
+    """Serve the web demo."""
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = str(args.analytics)
+    try:
+        from chai_hf.app.demo import build_demo
+    except ModuleNotFoundError as error:
+        raise OSError(f'the demo needs {error.name}: install the `demo` extra, as in pip install ".[demo]"') from error
+    page = build_demo(_load_seller(args), args.analytics)
+    page.launch(server_name=args.host, server_port=args.port, share=args.share, ssr_mode=False, footer_links=[])
+
+
+def _load_seller(args: argparse.Namespace) -> Any:
+    import torch
+    from transformers.utils import logging
+
+    from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline
+    from chai_hf.pipeline import Options
+
+    logging.disable_progress_bar()
+    options = {name: getattr(args, name) for name in _CALL_OPTIONS}
+    Options(**options)
+    try:
+        device = args.device and torch.zeros(0, device=args.device).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"--device: {args.device} cannot be used ({error}); leave it out, or give cpu") from None
+    model = ChaiCriticModel.from_pretrained(args.model, revision=args.revision)
+    return ChaiNegotiationPipeline(model, device=device, backend=args.backend, **options)

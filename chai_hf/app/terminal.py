@@ -1,0 +1,126 @@
+"""Haggling in a terminal, or through a pipe."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from chai_hf.app.conversation import EXAMPLE, current_state, describe_result, describe_turn, exchange
+from chai_hf.data.report import printable
+from chai_hf.dialogue.money import format_price
+
+HELP = "You are the buyer. Write a message, or: /offer PRICE, /accept, /reject, /quit."
+_LONGEST_LINE = 2_000
+
+
+def opening_dialogue(file: str | None, fields: dict[str, Any]) -> dict[str, Any]:
+    """The dialogue to start from: a file's, or else the example, with `fields` over its listing."""
+    stored = _read_file(Path(file)) if file else {} if {"title", "price"} & fields.keys() else EXAMPLE
+    listing = stored.get("listing", stored)
+    dialogue = {
+        "listing": listing | fields if isinstance(listing, dict) else listing,
+        "messages": stored.get("messages") or [],
+    }
+    if current_state(dialogue).ended:
+        dialogue["messages"] = []
+    return dialogue
+
+
+def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
+    """Talk until the dialogue or the input ends. From a pipe, a line that was refused makes the status 1."""
+    listing, typed, status = current_state(dialogue).listing, sys.stdin.isatty(), 0
+    _show(f"{listing.title}: {format_price(listing.price, listing.currency)}")
+    for line in filter(None, [listing.description, HELP]):
+        _show(line)
+    for turn in dialogue["messages"]:
+        _show(f"{turn['role']}: {describe_turn(turn, listing.currency)}")
+    while not (state := current_state(dialogue)).ended:
+        try:
+            line = input("buyer: " if typed else "").lstrip("\ufeff").strip()
+        except EOFError:
+            print("\n" * typed, end="")
+            return status
+        if not line:
+            continue
+        if not typed:
+            _show(f"buyer: {line}")
+        try:
+            reply = exchange(seller, dialogue, _parse_line(line))
+        except ValueError as error:
+            print(f"chai-hf: {printable(str(error))}", file=sys.stderr)
+            status = int(not typed)
+            continue
+        if reply:
+            if show_candidates:
+                _show_candidates(reply, listing.currency)
+            _show(f"seller: {describe_turn(reply, listing.currency)}")
+    _show(describe_result(state))
+    return status
+
+
+def check_transcript_file(path: Path) -> None:
+    """Fail before the chat, not after it, if the transcript could not be added to `path`."""
+    try:
+        with path.open("ab+") as file:
+            file.seek(0)
+            first = file.readline()
+        if first.strip() and not isinstance(json.loads(first), dict):
+            raise ValueError
+    except OSError as error:
+        raise OSError(
+            f"--save: cannot write to {path} ({error.strerror}); give a file in a folder that exists"
+        ) from None
+    except ValueError:
+        raise ValueError(f"--save: {path} is not a JSON Lines file; give a new file") from None
+
+
+def save_transcript(dialogue: dict[str, Any], path: Path) -> None:
+    """Add the dialogue to a JSON Lines file, as a line of its own."""
+    start = "\n" if path.read_bytes()[-1:] not in (b"", b"\n") else ""
+    with path.open("a", encoding="utf-8") as file:
+        file.write(start + json.dumps({"format_version": 1} | dialogue) + "\n")
+
+
+def _parse_line(line: str) -> dict[str, Any]:
+    if not line.startswith("/"):
+        return {"content": line}
+    command, _, rest = line[1:].partition(" ")
+    if command.lower() == "offer":
+        return {"type": "offer", "price": rest}
+    if command.lower() in ("accept", "reject", "quit") and not rest:
+        return {"type": command.lower()}
+    raise ValueError(f"{line[:40]} is no command. {HELP}")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    """A JSON object, or the last of a list or of JSON Lines."""
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data)).strip()
+        try:
+            stored = json.loads(text)
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+            stored = json.loads(text.split("\n")[-1])
+    except OSError as error:
+        raise OSError(f"--listing: cannot read {path} ({error.strerror}); check the path") from None
+    except ValueError as error:
+        raise ValueError(
+            f"--listing: {path} is not JSON in UTF-8 ({error}); see the README for a listing's shape"
+        ) from None
+    stored = stored[-1] if isinstance(stored, list) and stored else stored
+    if not isinstance(stored, dict):
+        raise ValueError(f'--listing: {path} must hold an object such as {{"title": "Oak desk", "price": 180}}')
+    return stored
+
+
+def _show_candidates(reply: dict[str, Any], currency: str) -> None:
+    for candidate in reply["candidates"]:
+        _show(f"  {candidate['score']:8.2f}  {describe_turn(candidate, currency)}")
+    for removed in reply["filtered"]:
+        _show(f"  filtered  {removed['content']} ({removed['reason']})")
+
+
+def _show(line: str) -> None:
+    print(printable(line.replace("\n", " "), _LONGEST_LINE), flush=True)

@@ -1,0 +1,132 @@
+"""Plays a seller against a buyer. They meet only through the public dialogue shape."""
+
+import copy
+import random
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from chai_hf.dialogue.schema import BUYER, SELLER, parse_dialogue, parse_turn
+from chai_hf.dialogue.state import State, advance, replay
+from chai_hf.evaluation.players import Player
+from chai_hf.evaluation.referee import violations
+
+MAX_ROUNDS = 12
+_TARGETS = (0.5, 0.7, 0.9)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A listing and a buyer's private target. `logged_price` is what its human seller got: 0 for no deal."""
+
+    id: str
+    listing: dict[str, Any]
+    buyer_target: float
+    seed: int
+    logged_price: float | None = None
+    logged_turns: int = 0
+
+
+@dataclass
+class Episode:
+    """One play of a scenario. `error` says why it failed, in which case there is no deal."""
+
+    scenario: Scenario
+    state: State
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    def record(self) -> dict[str, Any]:
+        """The transcript as a dialogue that `load_dialogues` reads, with the result beside it."""
+        price = self.state.deal_price
+        return {
+            "format_version": 1,
+            "id": self.scenario.id,
+            "listing": self.scenario.listing,
+            "messages": self.messages,
+            "outcome": "deal" if price else "no_deal",
+            "sold_price": price,
+            "buyer_target": self.scenario.buyer_target,
+            "violations": self.violations,
+            "error": self.error,
+        }
+
+
+def make_scenarios(
+    dialogues: Iterable[Mapping[str, Any]], count: int, seed: int, floor: float | None
+) -> list[Scenario]:
+    """Up to `count` scenarios, in a seeded order. `floor` is a share of the list price; `None` keeps each listing's."""
+    rows = list(enumerate(dialogues))
+    random.Random(seed).shuffle(rows)
+    scenarios = []
+    for index, row in rows[:count]:
+        listing = {name: value for name, value in row["listing"].items() if value is not None}
+        if floor is not None:
+            listing["floor"] = round(floor * listing["price"], 2)
+        own_seed = zlib.crc32(f"{seed}/{index}".encode())
+        target = row.get("buyer_target") or random.Random(own_seed).choice(_TARGETS) * listing["price"]
+        logged = {"deal": row.get("sold_price"), "no_deal": 0.0}.get(row.get("outcome") or "")
+        scenarios.append(Scenario(str(index), listing, target, own_seed, logged, len(row.get("messages") or ())))
+    return scenarios
+
+
+def play(
+    seller: Player, buyer: Player, scenarios: Sequence[Scenario], max_rounds: int = MAX_ROUNDS
+) -> list[dict[str, Any]]:
+    """Play a batch in step, the buyer first. An episode that fails or runs out of turns is kept, as no deal."""
+    episodes = [Episode(scenario, replay(parse_dialogue({"listing": scenario.listing}))[0]) for scenario in scenarios]
+    for role, player in [(BUYER, buyer), (SELLER, seller)] * max_rounds:
+        live = [episode for episode in episodes if not episode.state.ended and episode.error is None]
+        for episode, turn in zip(live, _turns(player, [_view(episode, role, player) for episode in live]), strict=True):
+            try:
+                if isinstance(turn, Exception):
+                    raise turn
+                _take_turn(episode, role, turn)
+            except Exception as error:  # whatever a player does wrong costs that episode alone
+                episode.error = f"{role}: {type(error).__name__}: {error}"
+    return [episode.record() for episode in episodes]
+
+
+def _view(episode: Episode, role: str, player: Player) -> dict[str, Any]:
+    """What one side may know. The seller must read the buyer's bids from their words."""
+    scenario = episode.scenario
+    view: dict[str, Any] = {"id": scenario.id, "seed": scenario.seed, "listing": copy.deepcopy(scenario.listing)}
+    view["messages"] = [dict(message) for message in episode.messages]
+    if role == BUYER or getattr(player, "knows_target", False):
+        view["buyer_target"] = scenario.buyer_target
+    if role == BUYER:
+        view["listing"].pop("floor", None)
+    else:
+        for message in view["messages"]:
+            if message["role"] == BUYER and message["type"] == "message" and message["content"]:
+                message["price"] = None
+    return view
+
+
+def _turns(player: Player, views: list[dict[str, Any]]) -> list[Any]:
+    """A turn or an exception for each view. A batch that fails is tried again one by one."""
+    batched = getattr(player, "batched", False)
+    if not views or (len(views) > 1 and not batched):
+        return [_turns(player, [view])[0] for view in views]
+    try:
+        turns = list(player(views)) if batched else [player(views[0])]
+        if len(turns) != len(views):
+            raise ValueError(f"{len(turns)} turns came back for {len(views)} dialogues")
+        return turns
+    except Exception as error:
+        return [error] if len(views) == 1 else [_turns(player, [view])[0] for view in views]
+
+
+def _take_turn(episode: Episode, role: str, given: Any) -> None:
+    turn = parse_turn({"role": role, **given})
+    before = episode.state
+    if turn.role != role:
+        raise ValueError(f"spoke as the {turn.role}")
+    if turn.type == "accept" and (before.seller_offer if role == BUYER else before.buyer_offer) is None:
+        raise ValueError("accepted, with no formal offer pending")
+    episode.state = advance(before, turn)
+    episode.messages.append(asdict(turn))
+    if role == SELLER:
+        episode.violations += violations(before, turn, episode.state)

@@ -1,0 +1,142 @@
+"""A buyer whose bids, acceptance and leaving are fitted to logged human buyers."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chai_hf.dialogue.money import round_price
+from chai_hf.dialogue.schema import BUYER, SELLER, parse_dialogue
+from chai_hf.dialogue.state import State, replay
+from chai_hf.evaluation.buyers import bid_message, formal, take_ask
+from chai_hf.evaluation.players import read
+
+CHOICES = ("counter", "accept", "leave")
+_QUANTILES = np.linspace(0.025, 0.975, 20)
+_SHIPPED = Path(__file__).with_name("fitted_buyer.json")
+
+
+@dataclass
+class _Behaviour:
+    """What logged buyers did: their openings, and their answers to each counter of the seller's."""
+
+    left_early: list[bool] = field(default_factory=list)
+    openings: list[float] = field(default_factory=list)
+    situations: list[list[float]] = field(default_factory=list)
+    choices: list[int] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FittedBuyer:
+    """Answers a counter by a multinomial logit over `CHOICES`, and draws its prices from logged quantiles.
+
+    Args:
+        leaves_early: The chance of leaving before any bid.
+        openings: Quantiles of the first bid over the target.
+        steps: Quantiles of the share of the gap that a later bid closes.
+        weights: The logit's weights, (features, choices).
+    """
+
+    leaves_early: float
+    openings: list[float]
+    steps: list[float]
+    weights: list[list[float]]
+
+    @classmethod
+    def shipped(cls) -> "FittedBuyer":
+        """The one fitted to 1,007 training dialogues of CraigslistBargain."""
+        return cls(**json.loads(_SHIPPED.read_text(encoding="utf-8")))
+
+    @classmethod
+    def fit(cls, dialogues: Iterable[Mapping[str, Any]]) -> "FittedBuyer":
+        """Fit to dialogues that have a `buyer_target` and a known outcome."""
+        seen = _observe(dialogues)
+        inputs, chosen = np.array(seen.situations), np.eye(len(CHOICES))[seen.choices]
+        weights = np.zeros((inputs.shape[1], len(CHOICES)))
+        for _ in range(3000):
+            weights -= 0.5 * (inputs.T @ (_softmax(inputs @ weights) - chosen) + 0.1 * weights) / len(inputs)
+        openings, steps = (np.quantile(values, _QUANTILES).round(3).tolist() for values in (seen.openings, seen.steps))
+        return cls(round(float(np.mean(seen.left_early)), 3), openings, steps, weights.round(3).tolist())
+
+    def to_json(self) -> str:
+        """The fit, as `FittedBuyer(**json.loads(text))` reads it."""
+        return json.dumps(asdict(self))
+
+    def closeness(self, dialogues: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
+        """Human buyers beside this one, put in the same situations."""
+        seen = _observe(dialogues)
+        chances, chosen = _softmax(np.array(seen.situations) @ self.weights), np.eye(len(CHOICES))[seen.choices]
+        pairs = {
+            "leaves before bidding": (np.mean(seen.left_early), self.leaves_early),
+            "first bid over target": (np.mean(seen.openings), np.mean(self.openings)),
+            "share of the gap conceded": (np.mean(seen.steps), np.mean(self.steps)),
+            **{
+                f"answers a counter: {name}": (chosen[:, at].mean(), chances[:, at].mean())
+                for at, name in enumerate(CHOICES)
+            },
+        }
+        table = {name: {"humans": float(human), "fitted": float(fitted)} for name, (human, fitted) in pairs.items()}
+        losses = (-np.log((guess * chosen).sum(1)).mean() for guess in (chosen.mean(0), chances))
+        return table | {"log loss of the answers": dict(zip(("base rates", "fitted"), map(float, losses), strict=True))}
+
+    def __call__(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
+        state, rng = read(dialogue)
+        target, list_price = dialogue["buyer_target"], state.listing.price
+        if state.bid is None:
+            price = min(state.ask, round_price(rng.choice(self.openings) * target, list_price))
+            return formal("quit") if rng.random() < self.leaves_early else bid_message(price, state, rng)
+        if state.ask <= state.bid:
+            return take_ask(state)
+        choice = rng.choices(CHOICES, _softmax(np.array([_situation(state, target)]) @ self.weights)[0])[0]
+        price = max(state.bid, round_price(state.bid + rng.choice(self.steps) * (state.ask - state.bid), list_price))
+        if choice == "leave":
+            return formal("quit")
+        return take_ask(state) if choice == "accept" or price >= state.ask else bid_message(price, state, rng)
+
+
+def _situation(state: State, target: float) -> list[float]:
+    """The ask against the target and the bid, how far the seller has come down, and how long the haggling has lasted."""
+    gaps = (state.ask - target, state.ask - (state.bid or 0.0), state.listing.price - state.ask)
+    bids = sum(turn.role == BUYER and turn.price is not None for turn in state.turns)
+    return [1.0, *(5 * min(1.0, max(-1.0, gap / state.listing.price)) for gap in gaps), min(bids, 6) / 2]
+
+
+def _observe(dialogues: Iterable[Mapping[str, Any]]) -> _Behaviour:
+    seen = _Behaviour()
+    for dialogue in dialogues:
+        target = dialogue.get("buyer_target")
+        if not target or dialogue.get("outcome") not in ("deal", "no_deal"):
+            continue
+        states = replay(parse_dialogue(dialogue))
+        last, deal = states[-1], dialogue["outcome"] == "deal"
+        seen.left_early.append(last.bid is None and not deal)
+        if last.first_bid is not None:
+            seen.openings.append(min(2.0, last.first_bid / target))
+        facing = None  # the state after the seller's latest answer to a bid
+        for before, after, turn in zip(states, states[1:], last.turns, strict=False):
+            if turn.role == SELLER and turn.act.type in ("message", "offer"):
+                facing = after if after.bid is not None and after.ask > after.bid and after.agreed is None else None
+            elif turn.role == BUYER and turn.price is not None and facing is not None and before.bid is not None:
+                _record(seen, facing, target, "accept" if turn.price >= facing.ask else "counter")
+                if turn.price < facing.ask:
+                    seen.steps.append(max(0.0, (turn.price - before.bid) / (facing.ask - before.bid)))
+                facing = None
+        if facing is not None and not deal:
+            _record(seen, facing, target, "leave")
+    if not seen.steps:
+        raise ValueError("no dialogue has a buyer_target, a known outcome and a second bid; a buyer is fitted to those")
+    return seen
+
+
+def _record(seen: _Behaviour, state: State, target: float, choice: str) -> None:
+    seen.situations.append(_situation(state, target))
+    seen.choices.append(CHOICES.index(choice))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)

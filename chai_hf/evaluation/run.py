@@ -1,0 +1,117 @@
+"""A whole evaluation: every seller against every buyer, resumable, with its table, JSON, transcripts and plots."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from chai_hf.evaluation import plots
+from chai_hf.evaluation.arena import Scenario, play
+from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
+from chai_hf.evaluation.fitted_buyer import FittedBuyer
+from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
+from chai_hf.evaluation.players import Player
+from chai_hf.evaluation.report import format_tables, measure
+from chai_hf.evaluation.sellers import PICKS, SCRIPTED_SELLERS, PipelineSeller
+from chai_hf.plugins import load_object
+
+BUYERS = (*SCRIPTED_BUYERS, "fitted", "lm")
+SELLERS = (*PICKS, *SCRIPTED_SELLERS)
+TRANSCRIPTS = "transcripts.jsonl"
+RESULTS_FORMAT = 1
+
+logger = logging.getLogger(__name__)
+
+
+def get_buyer(name: str, pipeline: Any) -> Player:
+    """One of `BUYERS`, or a user's own as `file.py:name` or `module:name`."""
+    if name in ("fitted", "lm"):
+        return FittedBuyer.shipped() if name == "fitted" else LanguageModelBuyer(pipeline.proposer)
+    return SCRIPTED_BUYERS.get(name) or load_object(name, "buyers", BUYERS)
+
+
+def get_seller(name: str, pipeline: Any, options: Mapping[str, Any]) -> Any:
+    """One of `SELLERS`, or a user's own. `options` are the pipeline's."""
+    if name in PICKS:
+        return PipelineSeller(pipeline, PICKS[name], options)
+    return SCRIPTED_SELLERS.get(name) or load_object(name, "sellers", SELLERS)
+
+
+def run_arena(
+    sellers: Mapping[str, Player],
+    buyers: Mapping[str, Player],
+    scenarios: Sequence[Scenario],
+    output_dir: str | Path,
+    settings: Mapping[str, Any] | None = None,
+    batch_size: int = 16,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Play what `output_dir` does not hold yet, and write the results there.
+
+    `settings` is whatever else decides the episodes; a folder that was played with other settings is refused.
+    """
+    output = Path(output_dir)
+    done = _resume(output, dict(settings or {}), scenarios, overwrite)
+    total = len(sellers) * len(buyers) * len(scenarios)
+    with (
+        (output / TRANSCRIPTS).open("a", encoding="utf-8") as file,
+        tqdm(desc="Episodes", total=total, disable=None) as bar,
+    ):
+        for start in range(0, len(scenarios), batch_size):  # outermost, so that every pairing finds the listings cached
+            batch = scenarios[start : start + batch_size]
+            for seller, buyer in ((seller, buyer) for seller in sellers for buyer in buyers):
+                missing = [scenario for scenario in batch if (seller, buyer, scenario.id) not in done]
+                for record in play(sellers[seller], buyers[buyer], missing):
+                    done[seller, buyer, record["id"]] = record | {"seller": seller, "buyer": buyer}
+                    file.write(json.dumps(done[seller, buyer, record["id"]]) + "\n")
+                file.flush()
+                bar.update(len(batch))
+    played = {
+        seller: {buyer: [done[seller, buyer, item.id] for item in scenarios] for buyer in buyers} for seller in sellers
+    }
+    errors = [
+        record["error"] for row in played.values() for records in row.values() for record in records if record["error"]
+    ]
+    if errors:
+        logger.warning("%d episodes failed, and count as no deal. The first: %r", len(errors), errors[0])
+    results = {"format_version": RESULTS_FORMAT, "settings": settings} | measure(played, scenarios)
+    (output / "results.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
+    (output / "results.md").write_text(format_tables(results) + "\n", encoding="utf-8")
+    plots.revenue_plot(results).savefig(output / "revenue.png")
+    plots.haggling_plot(next(iter(played.values()))).savefig(output / "haggling.png")
+    if pipelines := [seller.pipeline for seller in sellers.values() if isinstance(seller, PipelineSeller)]:
+        listing = scenarios[0].listing
+        bid = {"role": "buyer", "content": "", "price": max(0.01, round(0.6 * listing["price"], 2))}
+        plots.q_plot(pipelines[0], {"listing": listing, "messages": [bid]}).savefig(output / "q_by_price.png")
+    return results
+
+
+def _resume(
+    output: Path, settings: dict[str, Any], scenarios: Sequence[Scenario], overwrite: bool
+) -> dict[tuple[str, str, str], Any]:
+    """The episodes that are already played. A last line that was cut off is played again."""
+    output.mkdir(parents=True, exist_ok=True)
+    described, transcripts = output / "settings.json", output / TRANSCRIPTS
+    wanted = json.dumps({"format_version": RESULTS_FORMAT} | settings, indent=1, sort_keys=True)
+    stored = b"" if overwrite or not transcripts.exists() else transcripts.read_bytes()
+    whole = stored[: stored.rfind(b"\n") + 1]
+    other = ValueError(f"output_dir: {output} holds other episodes; give another folder, or add --overwrite")
+    try:
+        records = [json.loads(line) for line in whole.splitlines() if line.strip()]
+        done = {(record["seller"], record["buyer"], record["id"]): record for record in records}
+    except (ValueError, KeyError, TypeError):
+        raise other from None
+    listings = {scenario.id: scenario.listing for scenario in scenarios}
+    same = described.exists() and described.read_text(encoding="utf-8") == wanted
+    if records and not (
+        same and all(listings.get(record["id"], record["listing"]) == record["listing"] for record in records)
+    ):
+        raise other
+    with transcripts.open("ab") as file:
+        file.truncate(len(whole))
+    if not same:
+        described.write_text(wanted, encoding="utf-8")
+    return done

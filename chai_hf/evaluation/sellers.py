@@ -1,0 +1,82 @@
+"""The sellers that ours is measured against."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from chai_hf.dialogue.candidates import CandidateMaker
+from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.state import Act, State
+from chai_hf.evaluation.players import buyer_limit, read
+
+
+def _reply(state: State, move: Move, rng: random.Random) -> dict[str, Any]:
+    return CandidateMaker(state, [], rng).pair([move])[0].as_reply()
+
+
+@dataclass(frozen=True)
+class ScriptedSeller:
+    """Comes down by `concession` of the list price for each bid, and accepts any formal offer that the floor allows."""
+
+    concession: float
+
+    def __call__(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
+        state, rng = read(dialogue)
+        floor = state.listing.floor
+        if state.buyer_offer is not None and state.buyer_offer >= floor:
+            return _reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
+        ask = max(floor, 0.01, round(state.ask - state.fresh_bid * self.concession * state.listing.price, 2))
+        if state.bid is not None and state.bid >= ask:
+            return _reply(state, Move(Act.AGREE, min(state.bid, state.ask)), rng)
+        return _reply(state, Move(Act.ASK, ask), rng)
+
+
+class Ceiling:
+    """Is told the buyer's target, and makes a formal offer at a scripted buyer's limit."""
+
+    knows_target = True
+
+    def __call__(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
+        state, rng = read(dialogue)
+        limit = int(100 * buyer_limit(state.listing.price, dialogue["buyer_target"])) / 100
+        price = max(state.listing.floor, limit, min(state.ask, state.bid or 0.0))
+        if state.buyer_offer is not None and state.buyer_offer >= price:
+            return _reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
+        return _reply(state, Move(Act.OFFER, price), rng)
+
+
+@dataclass(frozen=True)
+class PipelineSeller:
+    """A trained seller. `pick` is `"critic"`, or for the same candidates without it, `"random"` or `"highest"`."""
+
+    pipeline: Any
+    pick: str = "critic"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    batched = True
+
+    def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        replies = self.pipeline(
+            dialogues, batch_size=len(dialogues), return_candidates=self.pick != "critic", **self.options
+        )
+        if self.pick == "critic":
+            return replies
+        return [
+            self._without_critic(reply["candidates"], read(dialogue)[1])
+            for reply, dialogue in zip(replies, dialogues, strict=True)
+        ]
+
+    def _without_critic(self, candidates: list[dict[str, Any]], rng: random.Random) -> dict[str, Any]:
+        candidates = sorted(candidates, key=lambda candidate: (candidate["content"], candidate["type"]))
+        rng.shuffle(candidates)
+        return (
+            max(candidates, key=lambda candidate: candidate["price"] or 0) if self.pick == "highest" else candidates[0]
+        )
+
+
+PICKS = {"chai": "critic", "proposer": "random", "highest": "highest"}
+SCRIPTED_SELLERS = {
+    "hold_firm": ScriptedSeller(0.0),
+    **{f"concede_{percent}": ScriptedSeller(percent / 100) for percent in (1, 2, 5, 10)},
+    "ceiling": Ceiling(),
+}

@@ -1,0 +1,164 @@
+"""The fast path: a Llama or GPT-2 model with int8 weights, run by one call into C for each step."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from chai_hf.model.adapter import merged_weight
+from chai_hf.model.backends.kernel import Block, Layer, Linear, Model, Norm, Unsupported, load_kernel
+from chai_hf.model.backends.tree import Extend, Feed, Node
+
+_TOKENS_AT_ONCE = 96  # their activations stay in the second-level cache
+
+
+class NativeBackend:
+    """Holds its own packed copy of the weights, so the model, and what it saves, stay as they were."""
+
+    name = "native"
+
+    def __init__(self, language_model: Any, positions: int) -> None:
+        config = language_model.config
+        _check_supported(language_model)
+        self._held: list[Any] = []  # whatever the C structures point to
+        self.bytes_per_step = 0
+        body, llama = language_model.base_model, config.model_type == "llama"
+        head = config.head_dim if llama else config.hidden_size // config.num_attention_heads
+        key_heads = config.num_key_value_heads if llama else config.num_attention_heads
+        inner = config.intermediate_size if llama else config.n_inner or 4 * config.hidden_size
+        self._kernel = load_kernel(head, config.num_attention_heads // key_heads, (config.hidden_size, inner))
+
+        layers = (
+            [self._llama_layer(layer) for layer in body.layers]
+            if llama
+            else [self._gpt2_layer(layer) for layer in body.h]
+        )
+        self._head = self._linear(language_model.get_output_embeddings())
+        self._embeddings = language_model.get_input_embeddings().weight.detach()
+        self._learned_positions = None if llama else body.wpe.weight.detach()
+        cos = sin = None
+        if llama:
+            cos, sin = (self._floats(table) for table in body.rotary_emb(torch.zeros(1), torch.arange(positions)[None]))
+        self._held.append(array := (Layer * len(layers))(*layers))
+        last, epsilon = (body.norm, config.rms_norm_eps) if llama else (body.ln_f, config.layer_norm_epsilon)
+        self._model = Model(
+            ctypes.addressof(array),
+            cos,
+            sin,
+            self._norm(last),
+            len(layers),
+            config.hidden_size,
+            key_heads,
+            llama,
+            epsilon,
+        )
+        widest = max(layers[0].qkv.outputs, layers[0].up.outputs, config.hidden_size)
+        self._scratch = np.zeros((2, _TOKENS_AT_ONCE * widest), np.float32)
+        self._positions = positions
+        self.bytes_per_token = len(layers) * key_heads * head * 2 * 2
+
+    def open(self, lines: Sequence[Node], replies: Sequence[Node]) -> Extend:
+        """See `Backend.open`."""
+        index: dict[Node | None, int] = {None: -1, **{node: at for at, node in enumerate([*lines, *replies])}}
+        blocks = (Block * (len(index) - 1))()
+        for at, node in enumerate([*lines, *replies]):
+            if node.start + node.capacity > self._positions:
+                raise ValueError(f"{node.start + node.capacity} tokens do not fit in {self._positions} positions")
+            stride = -(-node.capacity // 16) * 16
+            if node.memory is None:
+                node.memory = np.zeros(stride * self.bytes_per_token, np.uint8)
+            blocks[at] = Block(node.memory.ctypes.data, stride, node.capacity, index[node.parent], node.start)
+
+        def extend(feeds: Sequence[Feed]) -> torch.Tensor:
+            if any(len(node.tokens) + len(tokens) > node.capacity for node, tokens in feeds):
+                raise ValueError("more tokens were fed than their node has room for")
+            rows = [
+                (index[node], offset, node.start + offset, token)
+                for node, tokens in feeds
+                for offset, token in enumerate(tokens, len(node.tokens))
+            ]
+            return self._forward(blocks, np.array(rows, np.int32))
+
+        return extend
+
+    def logits(self, hidden: torch.Tensor) -> torch.Tensor:
+        """See `Backend.logits`."""
+        hidden = hidden.float().contiguous()
+        logits = torch.empty(len(hidden), self._head.outputs, dtype=torch.float32)
+        self._kernel.chai_linear(
+            ctypes.byref(self._head), len(hidden), hidden.data_ptr(), logits.data_ptr(), torch.get_num_threads()
+        )
+        return logits
+
+    def _forward(self, blocks: Any, rows: np.ndarray) -> torch.Tensor:
+        hidden = self._embeddings[torch.from_numpy(rows[:, 3])].float()
+        if self._learned_positions is not None:
+            hidden += self._learned_positions[torch.from_numpy(rows[:, 2])]
+        places = np.ascontiguousarray(rows[:, :2])
+        scratch = [part.ctypes.data for part in self._scratch]
+        for start in range(0, len(rows), _TOKENS_AT_ONCE):
+            count = min(_TOKENS_AT_ONCE, len(rows) - start)
+            tokens, states = places[start:].ctypes.data, hidden[start:].data_ptr()
+            self._kernel.chai_forward(
+                ctypes.byref(self._model), blocks, tokens, count, states, *scratch, torch.get_num_threads()
+            )
+        return hidden
+
+    def _llama_layer(self, layer: Any) -> Layer:
+        attention, mlp = layer.self_attn, layer.mlp
+        return Layer(
+            self._norm(layer.input_layernorm),
+            self._norm(layer.post_attention_layernorm),
+            self._linear(attention.q_proj, attention.k_proj, attention.v_proj),
+            self._linear(attention.o_proj),
+            self._linear(mlp.gate_proj, mlp.up_proj),
+            self._linear(mlp.down_proj),
+        )
+
+    def _gpt2_layer(self, layer: Any) -> Layer:
+        linears = (layer.attn.c_attn, layer.attn.c_proj, layer.mlp.c_fc, layer.mlp.c_proj)
+        return Layer(self._norm(layer.ln_1), self._norm(layer.ln_2), *map(self._linear, linears))
+
+    def _norm(self, module: Any) -> Norm:
+        bias = getattr(module, "bias", None)
+        return Norm(self._floats(module.weight), None if bias is None else self._floats(bias))
+
+    def _linear(self, *modules: Any) -> Linear:
+        """Stack layers that share an input, and round each output's weights to int8."""
+        weights = [merged_weight(module) for module in modules]
+        biases = [
+            torch.zeros(len(weight)) if module.bias is None else module.bias
+            for module, weight in zip(modules, weights, strict=True)
+        ]
+        weight = weights[0] if len(weights) == 1 else torch.cat(weights)
+        (outputs, inputs), panel = weight.shape, self._kernel.chai_panel()
+        padded = -(-outputs // panel) * panel
+        packed, scale, bias = torch.zeros(padded, inputs, dtype=torch.int8), torch.ones(padded), torch.zeros(padded)
+        bias[:outputs] = torch.cat(biases)
+        for start in range(0, outputs, 1024):  # in slices, as the vocabulary's matrix is large
+            part = weight[start : start + 1024].float()
+            scale[start : start + len(part)] = step = part.abs().amax(1).clamp(min=1e-20) / 127
+            packed[start : start + len(part)] = (part / step[:, None]).round()
+        packed = packed.view(-1, panel, inputs).transpose(1, 2).contiguous()
+        self._held.append(packed)
+        self.bytes_per_step += packed.numel()
+        return Linear(packed.data_ptr(), self._floats(scale), self._floats(bias), outputs, inputs)
+
+    def _floats(self, tensor: torch.Tensor) -> int:
+        self._held.append(tensor.detach().float().contiguous().clone())
+        return self._held[-1].data_ptr()
+
+
+def _check_supported(language_model: Any) -> None:
+    config = language_model.config
+    if language_model.device.type != "cpu":
+        raise Unsupported("the kernel runs on a CPU")
+    if config.model_type == "llama":
+        known = config.hidden_act == "silu" and config.rope_parameters["rope_type"] in ("default", "linear", "llama3")
+    else:
+        known = config.model_type == "gpt2" and config.activation_function == "gelu_new" and config.scale_attn_weights
+        known = known and not config.scale_attn_by_inverse_layer_idx
+    if not known:
+        raise Unsupported(f"the kernel runs standard Llama and GPT-2 models, and this {config.model_type} is neither")

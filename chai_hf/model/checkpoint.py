@@ -1,0 +1,183 @@
+"""A seller on disk.
+
+config.json         `ChaiCriticConfig`, with the format's version and the base model's commit; written last
+model.safetensors   the heads, and the adapter if there is a base model
+language_model/     the whole language model, if there is none
+chai_shim.py        lets `trust_remote_code=True` find the installed package
+README.md, and the tokenizer's files
+"""
+
+import copy
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from transformers import AutoTokenizer, PreTrainedConfig
+from transformers.utils import cached_file
+
+from chai_hf.model.adapter import adapter_weights, merged_copy
+from chai_hf.model.base import load_base
+from chai_hf.model.card import model_card
+from chai_hf.model.config import ChaiCriticConfig
+
+CONFIG, WEIGHTS, WHOLE_MODEL = "config.json", "model.safetensors", "language_model"
+PROPOSER_FORMAT = 1
+PROPOSER_RECORD = "chai_proposer.json"
+
+_SHIM = "from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiNegotiationPipeline  # noqa: F401\n"
+_AUTO_MAP = {"AutoConfig": "chai_shim.ChaiCriticConfig", "AutoModel": "chai_shim.ChaiCriticModel"}
+_ACCESS = ("token", "cache_dir", "local_files_only", "force_download")
+
+
+def not_a_seller(name: object) -> ValueError:
+    """The error for a model that is no seller."""
+    return ValueError(
+        f"{name} is not a CHAI seller: it has no critic. Use chai_hf.DEFAULT_MODEL, or train a seller over a language "
+        "model with `chai-hf train --base_model NAME`."
+    )
+
+
+def save(model: Any, directory: str | os.PathLike[str], merge: bool) -> None:
+    """Write a seller. Each file appears whole or not at all."""
+    target = Path(directory)
+    if target.is_file():
+        raise ValueError(f"{target} is a file; give a folder to save the seller in")
+    target.mkdir(parents=True, exist_ok=True)
+    config = copy.deepcopy(model.config)
+    config.architectures, config.auto_map = ["ChaiCriticModel"], _AUTO_MAP
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as name:
+        scratch = Path(name)
+        (scratch / "README.md").write_text(model_card(config), encoding="utf-8")
+        if merge or config.base_model is None:
+            merged_copy(model.language_model, torch.float32).save_pretrained(scratch / WHOLE_MODEL)
+            config.base_model, config.base_revision, config.lora_rank = None, None, 0
+        weights = {
+            name: _smallest(name, weight) for name, weight in _own_weights(model, bool(config.lora_rank)).items()
+        }
+        save_file(weights, scratch / WEIGHTS, metadata={"format": "pt"})
+        if model.tokenizer is not None:
+            model.tokenizer.save_pretrained(scratch)
+        (scratch / "chai_shim.py").write_text(_SHIM, encoding="utf-8")
+        config.to_json_file(scratch / CONFIG)
+        for weights_file in scratch.rglob("*.safetensors"):
+            shutil.copymode(scratch / CONFIG, weights_file)
+        for path in sorted(scratch.iterdir(), key=lambda path: path.name == CONFIG):
+            if path.is_dir():
+                shutil.rmtree(target / path.name, ignore_errors=True)
+            path.replace(target / path.name)
+
+
+def load(cls: Any, source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
+    """Read a seller from a folder or the Hub."""
+    source = os.fspath(source)
+    access = {name: options[name] for name in _ACCESS if options.get(name) is not None}
+    subfolder = options.get("subfolder") or ""
+    where = access | {"revision": options.get("revision"), "subfolder": subfolder}
+    config = options.get("config")
+    if not isinstance(config, PreTrainedConfig):
+        stored = _read_config(config or source, where)
+        if stored.get("model_type") != ChaiCriticConfig.model_type:
+            raise not_a_seller(source)
+        config = ChaiCriticConfig(
+            **(stored | {name: options[name] for name in stored if name in options and name != "dtype"})
+        )
+    if not isinstance(config, ChaiCriticConfig):
+        raise not_a_seller(source)
+    config = copy.deepcopy(config)
+    weights = _read_weights(cached_file(source, WEIGHTS, **where))
+    loading = {"dtype": options.get("dtype") or "auto", "device_map": options.get("device_map")}
+    if config.base_model is None:
+        language_model = load_base(
+            source, **(where | {"subfolder": f"{subfolder}/{WHOLE_MODEL}".strip("/")}), **loading
+        )
+    else:
+        language_model = load_base(config.base_model, config.base_revision, **access, **loading)
+    has_tokenizer = cached_file(source, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **where)
+    tokenizer = AutoTokenizer.from_pretrained(source, config=config, **where) if has_tokenizer else None
+    with torch.random.fork_rng(devices=[]):
+        model = cls(config, language_model, tokenizer)
+    _assign(_own_weights(model, True), weights, source)
+    model.name_or_path = source
+    return model.to(language_model.device).eval()
+
+
+def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict[str, Any]) -> Any:
+    """A new critic over the language model of a fine-tuned proposer, or of a seller."""
+    if not (Path(folder) / PROPOSER_RECORD).is_file():
+        if Path(folder).is_dir() and not (Path(folder) / CONFIG).is_file():
+            raise ValueError(f"{folder} holds neither a proposer nor a seller; make a proposer with --proposer_only")
+        seller = load(cls, folder, {})
+        origin = {
+            name: getattr(seller.config, name) for name in ("base_model", "base_revision", "lora_rank", "max_context")
+        }
+        training = {"proposer": seller.config.training.get("proposer", {})}
+        return cls(
+            ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings),
+            seller.language_model,
+            seller.tokenizer,
+        )
+    record = json.loads((Path(folder) / PROPOSER_RECORD).read_text(encoding="utf-8"))
+    if record["format_version"] > PROPOSER_FORMAT:
+        raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
+    origin = {name: record["settings"][name] for name in ("base_model", "base_revision", "lora_rank", "max_context")}
+    language_model = load_base(origin["base_model"], origin["base_revision"])
+    config = ChaiCriticConfig(language_model.config, **origin, training={"proposer": record}, **settings)
+    model = cls(config, language_model, AutoTokenizer.from_pretrained(folder, config=language_model.config))
+    adapter = {
+        name.removeprefix("base_model.model.").replace(".weight", ".default.weight"): weight.half()  # half the file
+        for name, weight in _read_weights(Path(folder) / "adapter_model.safetensors").items()
+    }
+    _assign(adapter_weights(language_model), adapter, folder)
+    return model
+
+
+def _own_weights(model: Any, with_adapter: bool) -> dict[str, torch.Tensor]:
+    """What a checkpoint holds: all but the base model."""
+    return {
+        name: weight
+        for name, weight in model.state_dict().items()
+        if not name.startswith("language_model.") or (with_adapter and ".lora_" in name)
+    }
+
+
+def _smallest(name: str, weight: torch.Tensor) -> torch.Tensor:
+    """An adapter's weight in half precision, where that loses nothing."""
+    weight = weight.cpu().contiguous()
+    return weight.half() if ".lora_" in name and torch.equal(weight.half().float(), weight) else weight
+
+
+def _read_config(source: str, where: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return PreTrainedConfig.get_config_dict(source, **where)[0]
+    except (OSError, ValueError) as error:
+        if Path(source).is_dir():
+            raise OSError(
+                f"{source} has no whole {CONFIG}; copy the seller again, or let its training finish"
+            ) from error
+        raise OSError(
+            f"cannot load the seller {source!r}: it is no folder, and the Hub did not give it. Check the name, the "
+            "revision and the network, and for a private repo run `hf auth login`"
+        ) from error
+
+
+def _read_weights(path: str | Path) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise OSError(
+            f"{path} is cut off or damaged ({error}); copy it again, or load with force_download=True"
+        ) from error
+
+
+@torch.no_grad()
+def _assign(own: dict[str, torch.Tensor], stored: dict[str, torch.Tensor], source: object) -> None:
+    for name in own.keys() | stored.keys():
+        if name not in own or name not in stored or own[name].shape != stored[name].shape:
+            raise ValueError(f"the weights in {source} do not match its config, at {name}; restore both from one save")
+        own[name].copy_(stored[name])

@@ -1,0 +1,98 @@
+"""The configuration of a seller."""
+
+import copy
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+
+FORMAT_VERSION = 1
+METHODS = ("cql", "prop", "brac")
+
+
+@dataclass
+class SellerSettings:
+    """The choices that shape a seller's candidates and critic. They are saved with it, as attributes of its config."""
+
+    method: str = field(default="cql", metadata={"help": "cql, prop (no CQL term) or brac (a learned price policy)."})
+    rules: bool = field(
+        default=True, metadata={"help": "Keep the owner's rules. Without them it is the method as published."}
+    )
+    lowest_price_share: float = field(
+        default=0.7, metadata={"help": "Prices are drawn from this share of the last ask up to all of it."}
+    )
+    text_features: int = field(
+        default=4, metadata={"help": "Dimensions that each text embedding is projected to; 0 for none."}
+    )
+    text_dropout: float = field(default=0.5, metadata={"help": "The share of embeddings that are blanked in training."})
+    derived_features: bool = field(
+        default=True, metadata={"help": "Show the critic gaps, concessions, agreement and the turn."}
+    )
+    head_size: int = field(default=256, metadata={"help": "The width of the two hidden layers of each Q-network."})
+    num_critics: int = field(default=2, metadata={"help": "Q-networks; a score is the least of them."})
+    max_reply_tokens: int = field(default=45, metadata={"help": "The most tokens in a sampled utterance."})
+    sampling_temperature: float = field(default=0.8, metadata={"help": "The proposer's temperature."})
+    sampling_top_k: int = field(default=20, metadata={"help": "The proposer samples among this many likeliest tokens."})
+
+    def __post_init__(self) -> None:
+        for name, valid, wanted in [
+            ("method", self.method in METHODS, f"one of {', '.join(METHODS)}"),
+            ("lowest_price_share", 0 < self.lowest_price_share <= 1, "above 0 and at most 1"),
+            ("text_features", self.text_features >= 0, "0 or more"),
+            ("text_dropout", 0 <= self.text_dropout < 1, "at least 0 and below 1"),
+            *((name, getattr(self, name) > 0, "above 0") for name in _POSITIVE),
+        ]:
+            if not valid:
+                raise ValueError(f"{name}: must be {wanted}, not {getattr(self, name)!r}")
+
+
+_POSITIVE = ("head_size", "num_critics", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
+
+
+class ChaiCriticConfig(PreTrainedConfig):
+    """The language model's config, where its weights come from, and every field of `SellerSettings`.
+
+    Args:
+        text_config: The language model's config, or its dict.
+        base_model: The backbone's Hub id or folder. With `None`, checkpoints hold the whole language model.
+        base_revision: The backbone's commit.
+        lora_rank: The rank of the adapter over the backbone; 0 for none.
+        max_context: The most tokens of a dialogue that the proposer reads.
+        training: The data, settings and results of the run that made the seller, for its card.
+    """
+
+    model_type = "chai"
+    sub_configs = {"text_config": AutoConfig}
+
+    def __init__(
+        self,
+        text_config: Any = None,
+        base_model: str | None = None,
+        base_revision: str | None = None,
+        lora_rank: int = 0,
+        max_context: int = 512,
+        training: dict[str, Any] | None = None,
+        format_version: int = FORMAT_VERSION,
+        **kwargs: Any,
+    ) -> None:
+        if format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"this seller was saved in format {format_version}, and this chai-hf reads up to format "
+                f"{FORMAT_VERSION}; upgrade chai-hf"
+            )
+        if not isinstance(text_config, PreTrainedConfig):
+            text_config = AutoConfig.for_model(**({"model_type": "gpt2"} | (text_config or {})))
+        self.text_config = copy.deepcopy(text_config)  # the parent class resets its attention, which a live model needs
+        self.base_model, self.base_revision, self.lora_rank = base_model, base_revision, lora_rank
+        self.max_context, self.training, self.format_version = max_context, training or {}, format_version
+        chosen = {item.name: kwargs.pop(item.name) for item in fields(SellerSettings) if item.name in kwargs}
+        for name, value in asdict(SellerSettings(**chosen)).items():
+            setattr(self, name, value)
+        super().__init__(**kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = "AutoConfig") -> None:
+        """Do nothing: a saved seller points to the installed package, and holds no copy of its source."""
+
+
+AutoConfig.register(ChaiCriticConfig.model_type, ChaiCriticConfig, exist_ok=True)

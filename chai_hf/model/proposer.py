@@ -1,0 +1,152 @@
+"""Sampling utterances. One pass over a context serves all of its replies, and gives the critic's embeddings too."""
+
+import threading
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from chai_hf.dialogue.candidates import Utterance
+from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.script import split_mark
+from chai_hf.dialogue.state import Act, State
+from chai_hf.model.backends.choose import choose_backend
+from chai_hf.model.backends.tree import ContextCache, Extend, Feed, Node
+from chai_hf.model.base import REPLY_ROOM, context_limit
+from chai_hf.model.prompt import Prompter, Tokens
+
+
+@dataclass(frozen=True)
+class Request:
+    """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded."""
+
+    state: State
+    acts: Sequence[Act | None]
+    seed: int = 0
+    role: str = SELLER
+    given: Sequence[Utterance] = ()
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """`embeddings` has the mean hidden state of the context, then of each given utterance, then of each sampled one."""
+
+    utterances: list[Utterance]
+    embeddings: torch.Tensor
+    tokens: list[list[int]]
+    """The tokens of each sampled utterance, mark included."""
+    seed: int
+    """The request's seed mixed with its context, so that each turn of a dialogue draws afresh."""
+
+
+class Proposer:
+    """Samples from a seller's language model as it is now. Safe to call from several threads, which take turns."""
+
+    def __init__(self, model: Any, tokenizer: Any, backend: str = "auto", cache_mb: int = 128) -> None:
+        self.config = model.config
+        self.prompter = Prompter(tokenizer, context_limit(self.config.text_config, self.config.max_context))
+        self.backend = choose_backend(model.language_model, self.prompter.max_context + REPLY_ROOM, backend)
+        self.cache = ContextCache(cache_mb * 2**20 // self.backend.bytes_per_token)
+        self.width = model.state_text.mean.numel()
+        self._lock = threading.Lock()
+
+    @torch.no_grad()
+    def propose(self, requests: Sequence[Request]) -> list[Proposals]:
+        """Answer a batch of requests. Each draws on random numbers of its own."""
+        contexts = [self.prompter.context(request.state.listing, request.state.turns) for request in requests]
+        seeds = [
+            zlib.crc32(repr((r.seed, len(r.state.turns), lines)).encode())
+            for r, lines in zip(requests, contexts, strict=True)
+        ]
+        with self._lock:
+            ends, unseen = self._find_lines(contexts)
+            openings: list[Feed] = []
+            given: list[list[Node]] = []
+            sampled: list[list[Node]] = []
+            draws: dict[Node, np.ndarray] = {}
+            for request, end, seed in zip(requests, ends, seeds, strict=True):
+                texts = [
+                    self.prompter.opening(request.role, item.act, item.text)[:REPLY_ROOM] for item in request.given
+                ]
+                marks = [self.prompter.opening(request.role, act) for act in request.acts]
+                given.append([Node(end, len(text)) for text in texts])
+                sampled.append([Node(end, min(REPLY_ROOM, len(mark) + self.config.max_reply_tokens)) for mark in marks])
+                openings += zip(given[-1] + sampled[-1], texts + marks, strict=True)
+                draws.update(
+                    zip(sampled[-1], np.random.default_rng(seed).random((len(marks), REPLY_ROOM)), strict=True)
+                )
+            lines = list(dict.fromkeys(node for end in ends for node in end.path()))
+            extend = self.backend.open(lines, [node for node, _ in openings])
+            if unseen:
+                _run(extend, unseen)
+            for end in ends:
+                self.cache.keep(end)
+            texts_of = self._sample(extend, openings, draws)
+        return [
+            Proposals(
+                [_utterance(act, texts_of[node]) for act, node in zip(request.acts, replies, strict=True)],
+                torch.stack([_mean_hidden(end.path()), *(_mean_hidden([node]) for node in embedded + replies)]),
+                [node.tokens for node in replies],
+                seed,
+            )
+            for request, end, embedded, replies, seed in zip(requests, ends, given, sampled, seeds, strict=True)
+        ]
+
+    def _find_lines(self, contexts: list[list[Tokens]]) -> tuple[list[Node], list[Feed]]:
+        """Each context's last line, and the lines that neither the cache nor an earlier context of the batch holds."""
+        fresh: dict[tuple[Node | None, Tokens], Node] = {}
+        ends = []
+        for context in contexts:
+            node = None
+            for line in context:
+                node = self.cache.get(node, line) or fresh.setdefault((node, line), Node(node, len(line)))
+            assert node is not None
+            ends.append(node)
+        return ends, [(node, line) for (_, line), node in fresh.items()]
+
+    def _sample(self, extend: Extend, feeds: list[Feed], draws: dict[Node, np.ndarray]) -> dict[Node, str]:
+        """Step every unfinished reply until its line ends or its room runs out."""
+        said: dict[Node, list[int]] = {node: [] for node in draws}
+        while feeds:
+            last = _run(extend, feeds)
+            going = [at for at, (node, _) in enumerate(feeds) if len(node.tokens) < node.capacity]
+            if not going:
+                break
+            nodes = [feeds[at][0] for at in going]
+            tokens = self._draw(
+                self.backend.logits(last[going]), np.array([draws[node][len(node.tokens)] for node in nodes])
+            )
+            for node, token in zip(nodes, tokens, strict=True):
+                said[node].append(token)
+            feeds = [
+                (node, [token]) for node, token in zip(nodes, tokens, strict=True) if not self.prompter.ends_line(token)
+            ]
+        return {node: self.prompter.decode(tokens) for node, tokens in said.items()}
+
+    def _draw(self, logits: torch.Tensor, uniform: np.ndarray) -> list[int]:
+        best, tokens = (part.cpu().numpy() for part in logits.topk(min(self.config.sampling_top_k, logits.shape[1])))
+        mass = np.exp(np.nan_to_num(best - best[:, :1]) / self.config.sampling_temperature).cumsum(1)
+        chosen = (mass < uniform[:, None] * mass[:, -1:]).sum(1)
+        return tokens[np.arange(len(tokens)), chosen].tolist()
+
+
+def _run(extend: Extend, feeds: list[Feed]) -> torch.Tensor:
+    """Feed tokens to their nodes, and give each feed's last hidden state."""
+    hidden = extend(feeds)
+    lengths = [len(tokens) for _, tokens in feeds]
+    pooled = hidden.cpu()
+    for (node, tokens), states in zip(feeds, pooled.split(lengths), strict=True):
+        node.tokens += tokens
+        node.hidden_sum = node.hidden_sum + states.sum(0)
+    return hidden[torch.tensor(lengths).cumsum(0) - 1]
+
+
+def _mean_hidden(nodes: list[Node]) -> torch.Tensor:
+    return torch.as_tensor(sum(node.hidden_sum for node in nodes)) / sum(len(node.tokens) for node in nodes)
+
+
+def _utterance(act: Act | None, text: str) -> Utterance:
+    return Utterance(*split_mark(text)) if act is None else Utterance(act, text)

@@ -1,0 +1,202 @@
+"""`ChaiNegotiationPipeline`: propose, score, select."""
+
+import copy
+import math
+import numbers
+import os
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from transformers import Pipeline
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from chai_hf.dialogue.candidates import Candidate, CandidateMaker, Veto
+from chai_hf.dialogue.moves import acts_to_propose, draw_prices, legal_moves
+from chai_hf.dialogue.schema import parse_dialogue
+from chai_hf.dialogue.state import State, replay
+from chai_hf.files import DEFAULT_MODEL
+from chai_hf.model.checkpoint import not_a_seller
+from chai_hf.model.critic import ChaiCriticModel
+from chai_hf.model.features import candidate_rows, state_features
+from chai_hf.model.proposer import Proposals, Proposer, Request
+
+TASK = "chai-negotiation"
+MAX_SAMPLES = 100
+"""The limit on `num_utterances`, and on `num_prices`."""
+
+Filter = Callable[[dict[str, Any], Mapping[str, Any]], str | None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of a call. Given to `pipeline()`, they become its defaults.
+
+    Args:
+        num_utterances: Utterances to sample.
+        num_prices: Counter prices to draw.
+        temperature: Of the choice among candidates, by softmax(score / temperature); 0 takes the highest score.
+        seed: The same dialogue and seed give the same reply. `None` is seed 0.
+        return_candidates: Add `candidates`, best first, and `filtered`, each with its reason.
+        filters: The owner's own: each takes a candidate and the dialogue, and returns a reason to remove it, or `None`.
+        rules: `False` switches the owner's rules off, the floor included. By default, as the seller was trained.
+    """
+
+    num_utterances: int = 5
+    num_prices: int = 5
+    temperature: float = 0.0
+    seed: int | None = None
+    return_candidates: bool = False
+    filters: Sequence[Filter] = ()
+    rules: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("num_utterances", "num_prices"):
+            if not _is_whole(getattr(self, name)) or not 1 <= getattr(self, name) <= MAX_SAMPLES:
+                raise ValueError(f"{name}: must be a whole number from 1 to {MAX_SAMPLES}, not {getattr(self, name)!r}")
+        if not isinstance(self.temperature, numbers.Real) or not self.temperature >= 0:
+            raise ValueError(f"temperature: must be a number, 0 or more, not {self.temperature!r}")
+        if self.seed is not None and not _is_whole(self.seed):
+            raise ValueError(f"seed: must be a whole number, not {self.seed!r}")
+        if not isinstance(self.filters, list | tuple) or not all(map(callable, self.filters)):
+            raise ValueError("filters: must be a list of functions, each taking (candidate, dialogue)")
+
+
+class ChaiNegotiationPipeline(Pipeline):
+    """Answers a dialogue, or a list of them, as the seller. A call takes `batch_size` and the fields of `Options`.
+
+    Args:
+        backend: `"auto"` probes for the fastest of `"native"`, `"prepacked"`, `"portable"` and `"plain"`.
+        cache_mb: The most memory for the contexts that are kept between calls.
+    """
+
+    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
+    _load_tokenizer = False  # the model brings its own
+
+    def __init__(
+        self, model: Any, tokenizer: Any = None, backend: str = "auto", cache_mb: int = 128, **kwargs: Any
+    ) -> None:
+        if not isinstance(model, ChaiCriticModel):
+            raise not_a_seller(getattr(model, "name_or_path", None) or type(model).__name__)
+        if tokenizer is not None:
+            model.tokenizer = tokenizer
+        if model.tokenizer is None:
+            raise ValueError("the seller has no tokenizer; pass its backbone's as tokenizer=")
+        kwargs.pop("local_files_only", None)
+        super().__init__(model.eval(), model.tokenizer, **({"task": TASK} | kwargs))
+        self.proposer = Proposer(model, model.tokenizer, backend, cache_mb)
+
+    def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
+        """The reply to a dialogue, or a list of replies to a list, a data set or any other iterable of them."""
+        chosen = Options(**(self._forward_params | self._sanitize_parameters(**options)[1]))
+        size = next(size for size in (batch_size, self._batch_size, 16) if size is not None)
+        if not _is_whole(size) or size < 1:
+            raise ValueError(f"batch_size: must be a whole number, 1 or more, not {size!r}")
+        single = isinstance(inputs, Mapping | str | bytes) or not isinstance(inputs, Iterable)
+        read = [self.preprocess(inputs)] if single else [self._read_one_of_many(*item) for item in enumerate(inputs)]
+        replies = []
+        for start in range(0, len(read), size):
+            replies += [
+                self.postprocess(scored, chosen) for scored in self._forward(read[start : start + size], chosen)
+            ]
+        return replies[0] if single else replies
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        known = [item.name for item in fields(Options)]
+        if unknown := sorted(options.keys() - {*known, "num_workers"}):
+            raise ValueError(f"{unknown[0]}: no such option; the options are batch_size, {', '.join(known)}")
+        options = {name: options[name] for name in known if options.get(name) is not None}
+        Options(**options)
+        return {}, options, {}
+
+    def preprocess(self, dialogue: Any) -> tuple[Mapping[str, Any], State]:
+        """Check a dialogue and derive its state."""
+        state = replay(parse_dialogue(dialogue))[-1]
+        if state.ended:
+            ending = state.turns[-1].act.type
+            raise ValueError(
+                f"messages[{len(state.turns) - 1}]: the dialogue has ended with this {ending}; start a new one"
+            )
+        return dialogue, state
+
+    def _read_one_of_many(self, index: int, dialogue: Any) -> tuple[Mapping[str, Any], State]:
+        try:
+            return self.preprocess(dialogue)
+        except ValueError as error:
+            name = dialogue.get("id") if isinstance(dialogue, Mapping) else None
+            raise ValueError(f"dialogue {index}{'' if name is None else f' (id {name!r:.80})'}: {error}") from None
+
+    @torch.no_grad()
+    def _forward(self, batch: list[tuple[Mapping[str, Any], State]], options: Options) -> list[dict[str, Any]]:
+        """Propose for the whole batch, then score each dialogue's candidates."""
+        rules = self.model.config.rules if options.rules is None else options.rules
+        states = [state.without_floor() for _, state in batch]
+        requests = [
+            Request(state, acts_to_propose(state, options.num_utterances, rules), int(options.seed or 0))
+            for state in states
+        ]
+        scored = []
+        for (dialogue, state), proposals in zip(batch, self.proposer.propose(requests), strict=True):
+            rng = random.Random(proposals.seed)
+            maker = CandidateMaker(state, proposals.utterances, rng, rules)
+            moves = legal_moves(state, self._prices(state, options.num_prices, rules, rng), rules)
+            candidates = maker.pair(moves, _veto(options.filters, dialogue))
+            scores = self.score(state, candidates, proposals)
+            replies = [item.as_reply() | {"score": score} for item, score in zip(candidates, scores, strict=True)]
+            scored.append({"candidates": replies, "filtered": maker.filtered, "rng": rng})
+        return scored
+
+    @torch.no_grad()
+    def score(self, state: State, candidates: Sequence[Candidate], proposals: Proposals) -> list[float]:
+        """The Q-value of each candidate."""
+        parts = (state_features(state), proposals.embeddings, candidate_rows(candidates, state))
+        scores = self.model(*(torch.as_tensor(part, device=self.device)[None] for part in parts)).scores[0]
+        return [round(score, 5) for score in scores.nan_to_num().tolist()]
+
+    def _prices(self, state: State, count: int, rules: bool, rng: random.Random) -> list[float]:
+        if self.model.price_policy is None:
+            return draw_prices(state, count, self.model.config.lowest_price_share, rng, rules)
+        policy = self.model.price_policy(torch.as_tensor(state_features(state), device=self.device)[None])
+        mean, spread = policy.loc.nan_to_num().clamp(0, 2).item(), policy.scale.nan_to_num().clamp(max=1).item()
+        return [rng.gauss(mean, spread) * state.listing.price for _ in range(count)]
+
+    def postprocess(self, scored: dict[str, Any], options: Options) -> dict[str, Any]:
+        """Select among the scored candidates."""
+        candidates = sorted(scored["candidates"], key=lambda candidate: -candidate["score"])
+        reply = candidates[0]
+        if options.temperature > 0:
+            weights = [math.exp((item["score"] - reply["score"]) / options.temperature) for item in candidates]
+            reply = scored["rng"].choices(candidates, weights)[0]
+        return reply | ({"candidates": candidates, "filtered": scored["filtered"]} if options.return_candidates else {})
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+        """See `ChaiCriticModel.save_pretrained`."""
+        self.model.save_pretrained(save_directory, **kwargs)
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
+        """See `ChaiCriticModel.push_to_hub`."""
+        return self.model.push_to_hub(repo_id, **kwargs)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def _veto(filters: Sequence[Filter], dialogue: Mapping[str, Any]) -> Veto | None:
+    if not filters:
+        return None
+    shown = copy.deepcopy(dialogue)
+
+    def veto(candidate: Candidate) -> str | None:
+        reason = next(filter(None, (check(candidate.as_reply(), shown) for check in filters)), None)
+        return reason if reason is None or isinstance(reason, str) else "removed by the owner's filter"
+
+    return veto
+
+
+PIPELINE_REGISTRY.register_pipeline(
+    TASK, ChaiNegotiationPipeline, ChaiCriticModel, {"model": (DEFAULT_MODEL, "main")}, "text"
+)
+del ChaiNegotiationPipeline._registered_impl  # with it, a saved seller would demand `trust_remote_code`

@@ -1,0 +1,68 @@
+"""YAML configs under command-line arguments."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from chai_hf.files import shipped
+
+
+def shipped_configs() -> dict[str, Path]:
+    """The configs that ship, by name."""
+    return {path.stem: path for path in sorted((shipped("recipes") / "configs").glob("*.yaml"))}
+
+
+def read_config(name: str, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file or a shipped config, over the config that its `extends` key names."""
+    path = Path(name) if Path(name).is_file() else shipped_configs().get(name.removesuffix(".yaml"))
+    if path is None:
+        raise ValueError(f"config: {name} is neither a file nor one of {', '.join(shipped_configs())}")
+    if path.resolve() in seen:
+        raise ValueError(f"config: {path} extends itself; remove one `extends`")
+    try:
+        config = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise ValueError(f"config: {path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(config, dict):
+        raise ValueError(f"config: {path} must hold `name: value` lines")
+    parent = str(config.pop("extends", ""))
+    if parent and (path.parent / parent).is_file():
+        parent = str(path.parent / parent)
+    return (read_config(parent, (*seen, path.resolve())) if parent else {}) | config
+
+
+def parse_with_config(classes: Sequence[type], argv: Sequence[str]) -> tuple[Any, ...]:
+    """Instances of `classes`. With no `--config`, the sample gets `sample` and any other data gets `seller`."""
+    from trl import TrlParser
+
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    first.add_argument("--config")
+    first.add_argument("--dataset", default="sample")
+    try:
+        named, _ = first.parse_known_args(argv)
+    except argparse.ArgumentError as error:
+        raise ValueError(str(error)) from None
+    config = read_config(named.config or ("sample" if named.dataset == "sample" else "seller"))
+    if unknown := sorted(map(str, config.keys() - {item.name for cls in classes for item in fields(cls)})):
+        raise ValueError(f"config: {unknown[0]} is no setting; `chai-hf train --help` lists them")
+
+    class Parser(TrlParser):
+        def error(self, message: str) -> None:
+            raise ValueError(f"{message}; `chai-hf train --help` lists the settings")
+
+    parser = Parser(classes, prog="chai-hf train", allow_abbrev=False)
+    parser.add_argument("--config", help=f"A YAML file, or one of: {', '.join(shipped_configs())}.")
+    # As text, a value goes through the same conversion as one on the command line.
+    parser.set_defaults_with_config(
+        **{name: str(value) if isinstance(value, int | float) else value for name, value in config.items()}
+    )
+    *parsed, _, leftover = parser.parse_args_into_dataclasses(
+        list(argv), return_remaining_strings=True, look_for_args_file=False
+    )
+    if leftover:
+        parser.error(f"{leftover[0]} is no setting")
+    return tuple(parsed)

@@ -1,0 +1,3 @@
+# The shipped seller's settings, with a learned price policy in place of the CQL term.
+extends: seller
+method: brac

@@ -1,0 +1,19 @@
+# The method as published: GPT-2, logged turns as they are, no owner's rules, and the authors' values.
+base_model: openai-community/gpt2
+mend_turns: false
+rules: false
+method: cql
+cql_alpha: 1.0
+gamma: 0.99
+tau: 0.005
+learning_rate: 3.0e-4
+lr_scheduler_type: constant
+reward: revenue
+no_deal_penalty: 20
+lowest_price_share: 0.7
+derived_features: false
+text_features: 32
+text_dropout: 0.0
+sampling_temperature: 1.0
+sampling_top_k: 50
+max_steps: 10000

@@ -1,0 +1,3 @@
+# The shipped seller's settings, with no CQL term.
+extends: seller
+method: prop

@@ -1,0 +1,46 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+SHIPPED = {"chai_hf.recipes": "recipes", "chai_hf.model_cards": "model_cards"}
+DEMO = ["gradio>=6.34,<7"]
+
+setup(
+    name="chai-hf",
+    version=re.findall(r'__version__ = "(.+)"', (ROOT / "chai_hf/__init__.py").read_text(encoding="utf-8"))[0],
+    description="A seller that haggles for its owner, learned offline from past chats: CHAI for Hugging Face.",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[
+        *find_packages(include=["chai_hf*"]),
+        *SHIPPED,
+        *("chai_hf.seller", "chai_hf.recipes.configs", "chai_hf.recipes.accelerate"),
+    ],
+    package_dir=SHIPPED,
+    package_data={"": ["*.c", "*.jinja", "*.json", "*.md", "*.safetensors", "*.yaml"]},
+    install_requires=[
+        "accelerate>=1.16,<2",
+        "datasets>=5.2,<6",
+        "evaluate>=0.4.6,<0.5",
+        "huggingface_hub>=2.8,<3",
+        "matplotlib>=3.11,<4",
+        "numpy>=2.4,<3",
+        "peft>=0.22,<0.23",
+        "psutil>=7.2,<8",
+        "pyyaml>=6.0,<7",
+        "safetensors>=0.8,<1",
+        "torch>=2.11,<3",
+        "tqdm>=4.70,<5",
+        "transformers>=5.27.1,<5.28",
+        "trl>=1.20,<1.21",
+    ],
+    extras_require={
+        "demo": DEMO,
+        "dev": [*DEMO, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={"console_scripts": ["chai-hf = chai_hf.app.cli:main"]},
+)
