@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(job: Callable[[], int | None]) -> int:
-    """Run a job for a person at a terminal: a mistake is one line and status 2. `CHAI_HF_DEBUG=1` shows the traceback."""
+    """Run a job at a terminal: a mistake is one line and status 2. `CHAI_HF_DEBUG=1` shows the traceback."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -14,7 +14,8 @@ from chai_hf.dialogue.money import format_price
 from chai_hf.evaluation.plots import dialogue_plot
 
 _STYLE = """
-.turn { max-width: 85%; width: fit-content; margin: 6px 0; padding: 8px 12px; border-radius: 12px; overflow-wrap: anywhere;
+.turn { max-width: 85%; width: fit-content; margin: 6px 0; padding: 8px 12px; border-radius: 12px;
+        overflow-wrap: anywhere;
         background: var(--background-fill-secondary); border: 1px solid var(--border-color-primary); }
 .buyer { margin-left: auto; background: var(--color-accent-soft); }
 .scroll { max-height: 340px; overflow: auto; }

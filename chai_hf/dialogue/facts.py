@@ -18,21 +18,28 @@ MAX_STATEMENTS = 300
 _TOPICS = [
     (re.compile(asked, re.I), re.compile(stated, re.I))
     for asked, stated in [
-        (r"\b(?:gas|fuel) (?:mileage|economy)\b|\bmpg\b|\bon gas\b", r"mpg\b|\b(?:gas|fuel) (?:mileage|economy|saver)\b"),
-        (r"(?<!gas )\bmile(?:s|age)\b|\bodometer", r"\d.{0,12}\b(?:miles|mi|km)\b|\b(?:mileage|odometer|miles)\b.{0,12}\d"),
+        (r"\b(?:gas|fuel) (?:mileage|economy)\b|\bmpg\b|\bon gas\b",
+         r"mpg\b|\b(?:gas|fuel) (?:mileage|economy|saver)\b"),
+        (r"(?<!gas )\bmile(?:s|age)\b|\bodometer",
+         r"\d.{0,12}\b(?:miles|mi|km)\b|\b(?:mileage|odometer|miles)\b.{0,12}\d"),
         (r"\bhow old\b|\bwhat year\b|\bage\b|\bhow long (?:have|did|has)\b|\bwhen (?:did|was)\b",
-         r"\b(?:years?|months?|weeks?) (?:old|ago)\b|\b(?:bought|purchased|built|made|from|circa)\b.{0,16}\b(?:19|20)\d\d\b"
+         r"\b(?:years?|months?|weeks?) (?:old|ago)\b"
+         r"|\b(?:bought|purchased|built|made|from|circa)\b.{0,16}\b(?:19|20)\d\d\b"
          r"|\b(?:used|had|owned)\b.{0,16}\b(?:years?|months?)\b|\bbrand new\b|^(?:19|20)\d\d [a-z]"),
         (r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:s|es|ed)?\b|\bdamage|\bwear\b|\bflaw|\bblemish",
-         r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:s|es|ed)?\b|\bdamage|\bwear\b|\bflaw|\bblemish"),
+         r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:s|es|ed)?\b|\bdamage|\bwear\b|\bflaw"
+         r"|\bblemish"),
         (r"\bcondition\b|\bshape\b|\bwrong with\b|\bissues?\b|\bproblems?\b|\b(?:is it|are they) (?:new|used)\b",
-         r"\bcondition\b|\b(?:good|great|excellent) shape\b|\b(?:like|brand) new\b|\b(?:no|any) (?:\w+ )?(?:issues|problems)\b"
+         r"\bcondition\b|\b(?:good|great|excellent) shape\b|\b(?:like|brand) new\b"
+         r"|\b(?:no|any) (?:\w+ )?(?:issues|problems)\b"
          r"|\b(?:barely|gently|lightly|never|hardly) used\b|\b(?:works|runs) (?:great|well|perfect|fine|good)"),
         (r"\b(?:it|they|everything) (?:still |all )?(?:work|run)s?\b|\bworking\b|\bfunction",
-         r"\b(?:works?|runs?) (?:great|well|perfect|fine|good|like|and|smooth|strong|excellent)|\bworking\b|\bfunctional\b"),
+         r"\b(?:works?|runs?) (?:great|well|perfect|fine|good|like|and|smooth|strong|excellent)|\bworking\b"
+         r"|\bfunctional\b"),
         (r"\bhow (?:big|large|tall|wide|high|deep|long is)\b|\bsize\b|\bdimensions?\b|\bmeasure|\bsquare f|\bsq\.? ?f",
          r"\d ?(?:cm|mm|in\b|inch|ft|feet|sq|square|\"|'')|\d ?x ?\d|\bsize\b"),
-        (r"\bcolou?r\b", r"\b(?:black|white|red|blue|green|grey|gray|silver|brown|yellow|pink|beige|gold|orange|purple)\b"),
+        (r"\bcolou?r\b",
+         r"\b(?:black|white|red|blue|green|grey|gray|silver|brown|yellow|pink|beige|gold|orange|purple)\b"),
         (r"\bmade (?:of|from|out)\b|\bmaterial\b|\b(?:kind|type) of wood\b",
          r"\b(?:wood(?:en)?|oak|pine|teak|walnut|maple|leather|metal|steel|aluminum|carbon|glass|fabric|plastic)\b"),
         (r"\bwhy\b.{0,30}\b(?:sell|rid)|\breason for sell",
@@ -52,7 +59,8 @@ _VAGUE = frozenset(
     new old exactly possibly chance other off allowed allow currently nearby near place unit recently""".split()  # noqa: SIM905
 )
 _ABOUT_PRICE = re.compile(
-    r"[$€£¥]|\b(?:pric\w*|obo|firm|offers?|asking|cash|paid|retail\w*|msrp|lowest|minimum|floor(?= (?:is|of)\b)|deal|sold"
+    r"[$€£¥]|\b(?:pric\w*|obo|firm|offers?|asking|cash|paid|retail\w*|msrp|lowest|minimum|floor(?= (?:is|of)\b)|deal"
+    r"|sold"
     r"|negotia\w+|discount\w*|financ\w+|deposit|rent is|take less|that works|see you|yours|accept\w*|bucks|dollars)\b",
     re.I,
 )

@@ -32,7 +32,7 @@ def is_settled(state: State) -> bool:
 
 
 def draw_prices(state: State, count: int, lowest_share: float, rng: random.Random, rules: bool = True) -> list[float]:
-    """Uniform prices from `lowest_share` of the previous ask up to all of it; under the rules, above the floor and the bid."""
+    """Uniform prices from `lowest_share` of the ask up to all of it; under the rules, above the floor and the bid."""
     ask = standing_ask(state) if rules else state.ask
     lowest = max(lowest_share * ask, state.listing.floor, state.bid or 0.0) if rules else lowest_share * ask
     return [rng.uniform(min(lowest, ask), ask) for _ in range(count)]

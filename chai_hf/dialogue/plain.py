@@ -65,7 +65,7 @@ def answer_places(state: State) -> list[list[str]]:
 
 
 def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
-    """The sentences that follow the answers in a plain reply: for each place, the choices. `holding` concedes nothing."""
+    """What follows the answers in a plain reply: for each place, the choices. `holding` concedes nothing."""
     answering = bool(answer_places(state))
     if act in _FIXED:
         return [_FIXED[act]]

@@ -16,9 +16,11 @@ EXTRAS = {
     "warranty": re.compile(r"\bwarrant\w+|\bguarant\w+", re.I),
     "refunds": re.compile(r"\brefund\w*|\bmoney.back\b|\breturns?\b|\b(?:take|bring|give) it back\b", re.I),
     "free items": re.compile(
-        r"\b(?:throw|toss)\w* (?:\w+ ){0,3}in\b|(?<!feel )(?<!smoke.)(?<!pet.)(?<!hands.)(?<!'m )(?<!am )(?<!you )\bfree\b"
+        r"\b(?:throw|toss)\w* (?:\w+ ){0,3}in\b"
+        r"|(?<!feel )(?<!smoke.)(?<!pet.)(?<!hands.)(?<!'m )(?<!am )(?<!you )\bfree\b"
         r"|\bno (?:extra )?(?:charge|cost)\b|\bwaive\w*|\bbonus\b|\bgift\b|\bif you (?:\w+ )?(?:include|add|cover)\b"
-        r"|\b(?:can|could|will|would) you (?:\w+ )?(?:include|add|cover)\b|\bi(?:'ll| will| can) (?:\w+ )?(?:include|add)\b",
+        r"|\b(?:can|could|will|would) you (?:\w+ )?(?:include|add|cover)\b"
+        r"|\bi(?:'ll| will| can) (?:\w+ )?(?:include|add)\b",
         re.I,
     ),
 }
@@ -26,7 +28,8 @@ EXTRAS = {
 CONTACT = re.compile(
     r"https?:|www\.|\w@\w|(?<!\w)@\w|\w\.(?:com|net|org|io|co|me|ly|info|biz|app|[a-z]{2}/)\b|\bdot com\b"
     r"|\d{3}\W{1,2}\d{4}\b|(?:\d[ ().-]{0,2}){7}|\b[A-Z]{2},? \d{5}\b"
-    r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road|blvd|boulevard|dr|drive|lane|ln|way|court|ct|place|pl"
+    r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road|blvd|boulevard|dr|drive|lane|ln|way|court|ct|place"
+    r"|pl"
     r"|circle|terrace|square(?! f)|parkway|highway)\b|\b(?:call|text|e-?mail|whatsapp|contact|website|link|address)\b)"
 )
 

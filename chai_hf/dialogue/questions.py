@@ -13,14 +13,17 @@ from chai_hf.dialogue.state import PRICE, State
 MAX_QUESTIONS = 3
 
 _QUESTION = re.compile(
-    r"\?|(?:^|, |^(?:hi|hello|hey|ok|okay|and|so|also|great|well)\W+)(?:is|are|does|do you|did|has|have you|was|were|can (?:you|i|we)"
+    r"\?|(?:^|, |^(?:hi|hello|hey|ok|okay|and|so|also|great|well)\W+)(?:is|are|does|do you|did|has|have you|was|were"
+    r"|can (?:you|i|we)"
     r"|could (?:you|i|we)|would you|will (?:you|it)|how|what|what's|whats|why|when|where|which|any)\b"
     r"|\bwondering\b|\btell me\b|\b(?:like|want|need|love) to (?:know|hear)\b|\bcurious\b",
     re.I,
 )
 _PRICE = re.compile(
-    r"\b(?:pric(?:e|es|ed|ing|ey)|lowest|lower|cheap\w*|discount\w*|negotia\w+|budget|afford\w*|expensive|steep|flexib\w+"
-    r"|wiggle|bottom|minimum|asking|haggle|less|reduc\w+|counter\w*|offers?)\b|\btoo (?:much|high)\b|\b(?:come|go) down\b"
+    r"\b(?:pric(?:e|es|ed|ing|ey)|lowest|lower|cheap\w*|discount\w*|negotia\w+|budget|afford\w*|expensive|steep"
+    r"|flexib\w+"
+    r"|wiggle|bottom|minimum|asking|haggle|less|reduc\w+|counter\w*|offers?)\b|\btoo (?:much|high)\b"
+    r"|\b(?:come|go) down\b"
     r"|\bhow (?:low|much(?! (?:longer|use|wear|storage|memory|space|room|\w+ (?:it|the \w+) (?:weigh|hold))))\b"
     r"|\b(?:do|go) (?:any )?better\b|\b(?:a|better|good) deal\b|\bbest you\b|\bwork (?:with me|something)\b"
     r"|\b(?:your|the) floor\W*$|\bwhat\b.{0,20}\b(?:take|want|do) for\b|\bthe rent\b|\bbit (?:high|much)\b"
@@ -28,7 +31,8 @@ _PRICE = re.compile(
     re.I,
 )
 _AVAILABLE = re.compile(
-    r"\bstill (?:\w+ )?(?:available|for sale|for rent|there|selling|on the market|got)\b|\bstill have (?:it|them|th\w+|your)\b"
+    r"\bstill (?:\w+ )?(?:available|for sale|for rent|there|selling|on the market|got)\b"
+    r"|\bstill have (?:it|them|th\w+|your)\b"
     r"|^(?!.*\b(?:when|parking|any)\b).*\b(?:is|are) (?:it|this|these|they|the|your)\b.{0,40}\bavailable\b|\bsold yet\b"
     r"|\bfor (?:sale|rent)\W*$",
     re.I,
@@ -44,7 +48,8 @@ _VISIT = re.compile(
     re.I,
 )
 _DESCRIBE = re.compile(
-    r"\b(?:tell me|know|hear)\b.{0,24}\b(?:about|more)\b|\bmore (?:info|detail)|\bdescribe\b|\b(?:some|any) (?:info|detail)",
+    r"\b(?:tell me|know|hear)\b.{0,24}\b(?:about|more)\b|\bmore (?:info|detail)|\bdescribe\b"
+    r"|\b(?:some|any) (?:info|detail)",
     re.I,
 )
 _SMALL_TALK = re.compile(

@@ -16,7 +16,8 @@ _AGREES = re.compile(
     r"\b(?:deal|agree\w*|sold|yours|works|ok|okay|alright|all right|sure|fine|perfect|done|see you|you got it|it is\W*$"
     r"|(?<!n't )(?<!not )accept\w*|sounds?(?! to you|\W*\?)|(?:that|it|this)(?:'ll| will| would| could| should) work"
     r"|(?:can|could|will|would|'ll|'d|let's) (?:do|take|go with|make) (?:that|it\W*$|your)"
-    r"|(?:that's|that is|offer is|it's) (?:a |very |really )*(?:good|great|fair|reasonable))\b|^(?:great|good)\b(?! [dmae])",
+    r"|(?:that's|that is|offer is|it's) (?:a |very |really )*(?:good|great|fair|reasonable))\b"
+    r"|^(?:great|good)\b(?! [dmae])",
     re.I,
 )
 _NAMES_FLOOR = re.compile(
@@ -25,25 +26,32 @@ _NAMES_FLOOR = re.compile(
     re.I,
 )
 _BUYER_VOICE = re.compile(
-    r"\b(?:i|we)(?:'\w+)?(?: (?!you\b|it\b)[\w']+){0,4} (?:pay|buy\w*|purchas\w+|pick|interested|go up|come up|come (?:to|by|and|get)"
-    r"|rent(?! it)|take it|have \$P|give you \$P)\b|\bmy budget\b|\byou (?:\w+ ){0,3}(?:take|accept|sell\w*|asking|(?:come|go) down|lower)\b"
-    r"|\btoo (?:much|high|steep)\b|\byour (?:listing|ad|item|price)\b|\b(?:is it|is this|are they)\b|\bmeet you\b(?! (?:at|in))",
+    r"\b(?:i|we)(?:'\w+)?(?: (?!you\b|it\b)[\w']+){0,4} (?:pay|buy\w*|purchas\w+|pick|interested|go up|come up"
+    r"|come (?:to|by|and|get)"
+    r"|rent(?! it)|take it|have \$P|give you \$P)\b|\bmy budget\b"
+    r"|\byou (?:\w+ ){0,3}(?:take|accept|sell\w*|asking|(?:come|go) down|lower)\b"
+    r"|\btoo (?:much|high|steep)\b|\byour (?:listing|ad|item|price)\b|\b(?:is it|is this|are they)\b"
+    r"|\bmeet you\b(?! (?:at|in))",
     re.I,
 )
 _REFUSAL = re.compile(
-    r"\b(?:too|bit|little|very|pretty|quite|really|rather|way|is|that's|of) low\b|(?:n't|not) (?:\w+ ){0,4}(?:that|so|this) (?:low|much|far)\b"
+    r"\b(?:too|bit|little|very|pretty|quite|really|rather|way|is|that's|of) low\b"
+    r"|(?:n't|not) (?:\w+ ){0,4}(?:that|so|this) (?:low|much|far)\b"
     r"|(?:n't|not) (?:do|accept|take) that\b|\b(?:need|want|for|worth) (?:a (?:bit|little) )?more than that\b",
     re.I,
 )
 _COURTESY = re.compile(
     r"^(?:(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening|day)|sorry|i'm sorry|i understand|welcome)\W*$"
-    r"|^(?:(?:hi|hello|hey)(?: there)?\W+)?(?:(?:thanks|thank you) for (?:your|the|asking|reaching|looking)|i appreciate (?:your|the))"
+    r"|^(?:(?:hi|hello|hey)(?: there)?\W+)?(?:(?:thanks|thank you) for (?:your|the|asking|reaching|looking)"
+    r"|i appreciate (?:your|the))"
     r" ?(?:interest|offer|out)?(?: in (?:my|the|this)(?: \w+){1,3})?\W*$",
     re.I,
 )
 _INVITATION = re.compile(
-    r"^(?:(?:hi|hello|hey)(?: there)?\W+)?(?:(?:are|were) you interested|do you have any questions|what (?:would|do) you (?:like|want) to know"
-    r"|how (?:can|may) i help|what can i (?:tell|help|do for|answer)|what questions|would you like to (?:make an offer|know|buy)"
+    r"^(?:(?:hi|hello|hey)(?: there)?\W+)?(?:(?:are|were) you interested|do you have any questions"
+    r"|what (?:would|do) you (?:like|want) to know"
+    r"|how (?:can|may) i help|what can i (?:tell|help|do for|answer)|what questions"
+    r"|would you like to (?:make an offer|know|buy)"
     r"|what (?:price|offer|is your (?:offer|budget)))\b[^.!]*\?$|^let me know if you have any questions\W*$",
     re.I,
 )
@@ -54,7 +62,8 @@ _CLOSING = re.compile(
     r"\b(?:thanks?|deal|great|good|perfect|pleasure|enjoy|welcome|okay|ok|alright|awesome|works|fair|sold)\b", re.I
 )
 _PRICE_FRAME = re.compile(
-    r"\b(?:about|do|doing|for|to|at|take|accept|is|asking|need|want|get|consider|pay|offer|does|would|say|with|on|me|it) \$P"
+    r"\b(?:about|do|doing|for|to|at|take|accept|is|asking|need|want|get|consider|pay|offer|does|would|say|with|on|me"
+    r"|it) \$P"
     r"|\$P (?:works|would|sounds|is|it is|will)\b",
     re.I,
 )

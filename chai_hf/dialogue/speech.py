@@ -5,11 +5,14 @@ import re
 NEGATION = re.compile(r"\b(?:no|not|never|none|nothing|without|cannot|cant|dont|wont|nope|nah)\b|n't\b", re.I)
 
 _ASSENT = re.compile(
-    r"(?<!good )(?<!great )(?<!big )(?<!better )(?<!make a )\bdeal\b(?! with)|^\W*sold\b|\bagreed?\b|\bi(?:'ll| will| can)? accept\b"
+    r"(?<!good )(?<!great )(?<!big )(?<!better )(?<!make a )\bdeal\b(?! with)|^\W*sold\b|\bagreed?\b"
+    r"|\bi(?:'ll| will| can)? accept\b"
     r"|\baccepted\b|\b(?:that|this|it)(?: will|'ll| would| could| should) work\b|\bthat works\b|\bworks for me\b"
-    r"|\b(?:sounds?|seems|that's|thats|that is) (?:\w+ )?(?:good|great|fair|fine|perfect|reasonable|acceptable|ok|okay)\b"
+    r"|\b(?:sounds?|seems|that's|thats|that is) (?:\w+ )?(?:good|great|fair|fine|perfect|reasonable|acceptable|ok"
+    r"|okay)\b"
     r"|\b(?:i|we)(?: can| could|'ll| will) (?:do|take|go with|live with) (?:that|it)\b|\blet'?s do (?:it|that)\b"
-    r"|\bit'?s (?:all )?yours\b|^\W*(?:ok|okay|alright|all right|sure|fine|yes|yeah|perfect)\W*(?:then|thanks|thank you)?\W*$",
+    r"|\bit'?s (?:all )?yours\b|^\W*(?:ok|okay|alright|all right|sure|fine|yes|yeah|perfect)\W*(?:then|thanks"
+    r"|thank you)?\W*$",
     re.I,
 )
 _RESERVATION = re.compile(

@@ -129,7 +129,7 @@ def _read(state: State, turn: Turn) -> ReadTurn:
     selling = turn.role == SELLER
     theirs, own = (state.bid, state.ask) if selling else (state.ask, state.bid)
     text, masked, price = _read_text(turn.content, selling, state.listing.price, theirs, own)
-    if selling and price is not None and not 0.2 <= price / state.listing.price <= 1.5:
+    if selling and price and turn.price is None and not 0.2 <= price / state.listing.price <= 1.5:
         price, masked = None, masked.replace(PRICE, OTHER_AMOUNT)  # a fee or a slip; no seller asks that
     if turn.price is not None:
         price = turn.price

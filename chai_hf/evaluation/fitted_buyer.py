@@ -99,7 +99,7 @@ class FittedBuyer:
 
 
 def _situation(state: State, target: float) -> list[float]:
-    """The ask against the target and the bid, how far the seller has come down, and how long the haggling has lasted."""
+    """The ask against the target and the bid, how far the seller has come down, and how long the haggling is."""
     gaps = (state.ask - target, state.ask - (state.bid or 0.0), state.listing.price - state.ask)
     bids = sum(turn.role == BUYER and turn.price is not None for turn in state.turns)
     return [1.0, *(5 * min(1.0, max(-1.0, gap / state.listing.price)) for gap in gaps), min(bids, 6) / 2]

@@ -69,7 +69,7 @@ def format_tables(results: Mapping[str, Any]) -> str:
         f"revenue less {first}'s",
         "failed",
     ]
-    title = f"Revenue as a share of the list price; {results['scenarios']} episodes for each seller and buyer; 95% intervals."
+    title = f"Revenue as a share of the list price; {results['scenarios']} episodes a pairing; 95% intervals."
     return "\n\n".join([title, markdown_table(["seller", *pools], revenue), markdown_table(header, overall)])
 
 

@@ -7,22 +7,28 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 
-def lora_config(language_model: Any, rank: int) -> Any:
-    """A LoRA on every linear layer but the output's."""
+def lora_config(language_model: Any, rank: int, depth: float) -> Any:
+    """A LoRA on every linear layer in the top `depth` of the blocks. No gradient need flow through the others."""
     from peft import LoraConfig
 
     transposed = any(isinstance(module, Conv1D) for module in language_model.modules())
+    frozen = range(int((1 - depth) * language_model.config.get_text_config().num_hidden_layers + 1e-9))
     return LoraConfig(
-        r=rank, lora_alpha=rank, target_modules="all-linear", task_type="CAUSAL_LM", fan_in_fan_out=transposed
+        r=rank,
+        lora_alpha=rank,
+        target_modules="all-linear",
+        exclude_modules=rf"\D*\.({'|'.join(map(str, frozen))})\..*" if frozen else None,
+        task_type="CAUSAL_LM",
+        fan_in_fan_out=transposed,
     )
 
 
-def add_adapter(language_model: Any, rank: int) -> None:
+def add_adapter(language_model: Any, rank: int, depth: float = 1.0) -> None:
     """Give the model an untrained LoRA in fp32, in place, and leave the random state as it was."""
     from peft import inject_adapter_in_model
 
     with torch.random.fork_rng(devices=[]):
-        inject_adapter_in_model(lora_config(language_model, rank), language_model)
+        inject_adapter_in_model(lora_config(language_model, rank, depth), language_model)
     for parameter in adapter_weights(language_model).values():
         parameter.data = parameter.data.float()
 

@@ -21,10 +21,10 @@ def base_revision(name: str, revision: str | None = None) -> str | None:
 
 
 def load_base(name: str, revision: str | None, dtype: Any = "auto", **hub_options: Any) -> Any:
-    """Load the backbone, from safetensors only."""
+    """Load the backbone, from safetensors only. By default, a GPU would also fetch compiled kernels from the Hub."""
     try:
         return AutoModelForCausalLM.from_pretrained(
-            name, revision=revision, dtype=dtype, use_safetensors=True, **hub_options
+            name, revision=revision, dtype=dtype, use_safetensors=True, use_kernels=False, **hub_options
         )
     except OSError as error:
         raise _unavailable(name, error) from error

@@ -32,6 +32,7 @@ PROPOSER_RECORD = "chai_proposer.json"
 
 _SHIM = "from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiNegotiationPipeline  # noqa: F401\n"
 _AUTO_MAP = {"AutoConfig": "chai_shim.ChaiCriticConfig", "AutoModel": "chai_shim.ChaiCriticModel"}
+_ORIGIN = ("base_model", "base_revision", "lora_rank", "lora_depth", "max_context")
 _ACCESS = ("token", "cache_dir", "local_files_only", "force_download")
 
 
@@ -113,9 +114,7 @@ def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict
         if Path(folder).is_dir() and not (Path(folder) / CONFIG).is_file():
             raise ValueError(f"{folder} holds neither a proposer nor a seller; make a proposer with --proposer_only")
         seller = load(cls, folder, {})
-        origin = {
-            name: getattr(seller.config, name) for name in ("base_model", "base_revision", "lora_rank", "max_context")
-        }
+        origin = {name: getattr(seller.config, name) for name in _ORIGIN}
         training = {"proposer": seller.config.training.get("proposer", {})}
         return cls(
             ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings),
@@ -125,7 +124,7 @@ def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict
     record = json.loads((Path(folder) / PROPOSER_RECORD).read_text(encoding="utf-8"))
     if record["format_version"] > PROPOSER_FORMAT:
         raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
-    origin = {name: record["settings"][name] for name in ("base_model", "base_revision", "lora_rank", "max_context")}
+    origin = {name: record["settings"][name] for name in _ORIGIN}
     language_model = load_base(origin["base_model"], origin["base_revision"])
     config = ChaiCriticConfig(language_model.config, **origin, training={"proposer": record}, **settings)
     model = cls(config, language_model, AutoTokenizer.from_pretrained(folder, config=language_model.config))

@@ -57,6 +57,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         base_model: The backbone's Hub id or folder. With `None`, checkpoints hold the whole language model.
         base_revision: The backbone's commit.
         lora_rank: The rank of the adapter over the backbone; 0 for none.
+        lora_depth: The share of the backbone's blocks, from the top, that the adapter covers.
         max_context: The most tokens of a dialogue that the proposer reads.
         training: The data, settings and results of the run that made the seller, for its card.
     """
@@ -70,6 +71,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         base_model: str | None = None,
         base_revision: str | None = None,
         lora_rank: int = 0,
+        lora_depth: float = 1.0,
         max_context: int = 512,
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
@@ -83,7 +85,8 @@ class ChaiCriticConfig(PreTrainedConfig):
         if not isinstance(text_config, PreTrainedConfig):
             text_config = AutoConfig.for_model(**({"model_type": "gpt2"} | (text_config or {})))
         self.text_config = copy.deepcopy(text_config)  # the parent class resets its attention, which a live model needs
-        self.base_model, self.base_revision, self.lora_rank = base_model, base_revision, lora_rank
+        self.base_model, self.base_revision = base_model, base_revision
+        self.lora_rank, self.lora_depth = lora_rank, lora_depth
         self.max_context, self.training, self.format_version = max_context, training or {}, format_version
         chosen = {item.name: kwargs.pop(item.name) for item in fields(SellerSettings) if item.name in kwargs}
         for name, value in asdict(SellerSettings(**chosen)).items():

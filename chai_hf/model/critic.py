@@ -53,7 +53,7 @@ class ChaiCriticModel(PreTrainedModel):
         self.target_heads = copy.deepcopy(self.q_heads).requires_grad_(False)
         self.language_model = language_model or AutoModelForCausalLM.from_config(config.text_config)
         if config.lora_rank and not hasattr(self.language_model, "peft_config"):
-            add_adapter(self.language_model, config.lora_rank)
+            add_adapter(self.language_model, config.lora_rank, config.lora_depth)
         self.language_model.requires_grad_(False).eval()
         width = self.language_model.get_output_embeddings().weight.shape[1]
         self.state_text = TextProjection(width, config.text_features)

@@ -17,7 +17,7 @@ BASIC_ACTION = 1 + len(Act)
 ACTION_FEATURES = BASIC_ACTION + 5
 
 ACT, PRICE, TEXT, DRAWN = range(4)
-"""Columns of a candidate's row. `TEXT` indexes the state's embeddings, of which 0 is the context's and so means none."""
+"""Columns of a candidate's row. `TEXT` indexes the state's embeddings, where 0, the context's, means none."""
 PADDING = -1.0
 """The act of a row that holds no candidate."""
 
@@ -70,7 +70,7 @@ def candidate_rows(candidates: Sequence[Candidate], state: State, first_text: in
 
 
 def action_features(states: torch.Tensor, candidates: torch.Tensor) -> torch.Tensor:
-    """A candidate's act and price, and then how the price stands to the ask and the bid. Differentiable in the price."""
+    """A candidate's act and price, and how the price stands to the ask and the bid. Differentiable in the price."""
     price, ask, bid = candidates[:, PRICE], states[:, ASK], states[:, BID]
     priced = (price > 0).float()
     against_bid = priced * states[:, HAS_BID]

@@ -17,7 +17,7 @@ _FEWEST_TURNS, _WINDOW_STEP = 4, 12
 
 
 class Prompter:
-    """Turns dialogues into lines of tokens. Each line is encoded alone, so a dialogue's later states extend its earlier."""
+    """Turns dialogues into lines of tokens. Each line is encoded alone, so later states extend earlier ones."""
 
     def __init__(self, tokenizer: Any, max_context: int) -> None:
         self.tokenizer = tokenizer
@@ -40,7 +40,7 @@ class Prompter:
         )
 
     def context(self, listing: Listing, turns: Sequence[ReadTurn]) -> list[Tokens]:
-        """The listing and the latest turns. Old turns leave a dozen at a time, so that most turns find a cached context."""
+        """The listing and the latest turns. Old turns leave a dozen at a time, so most turns find a cached context."""
         head = self._head(listing)
         start = max(0, (len(turns) - _FEWEST_TURNS) // _WINDOW_STEP * _WINDOW_STEP)
         lines = [sum(self._turn(turn, listing), ()) for turn in turns[start:]]
@@ -49,7 +49,7 @@ class Prompter:
         return [head, *lines]
 
     def lesson(self, listing: Listing, turns: Sequence[ReadTurn]) -> dict[str, list[int]]:
-        """A dialogue's `input_ids` and `labels`: the loss falls on both sides' turns, not on the listing or the notes."""
+        """A dialogue's `input_ids` and `labels`: the loss falls on both sides' turns, not the listing or notes."""
         tokens = list(self._head(listing))
         labels = [IGNORED] * len(tokens)
         for turn in turns:

@@ -31,9 +31,7 @@ class ChaiTrainingArguments(TrainingArguments):
     brac_kl_weight: float = field(default=0.5, metadata={"help": "The weight of the price policy's KL from its prior."})
     reward: str = field(
         default="revenue",
-        metadata={
-            "help": "revenue, deal_only, utility, fairness, no_raising, or your own: file.py:function or module:function."
-        },
+        metadata={"help": "revenue, deal_only, utility, fairness, no_raising, or file.py:function or module:function."},
     )
     no_deal_penalty: float = field(
         default=20.0, metadata={"help": "What a failure costs; a deal at the list price earns 10."}

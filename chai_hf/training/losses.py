@@ -26,7 +26,7 @@ def bellman_loss(logged_q: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
 
 
 def cql_loss(q_values: torch.Tensor) -> torch.Tensor:
-    """logsumexp_i Q(s, a_i) − Q(s, a), averaged likewise. The sum takes in the logged action, so it is never negative."""
+    """logsumexp_i Q(s, a_i) − Q(s, a), averaged likewise. The sum has the logged action, so it is never negative."""
     return (q_values.logsumexp(1) - q_values[:, 0]).mean()
 
 

@@ -48,7 +48,7 @@ class Decision:
 
 
 def decisions(dialogue: Mapping[str, Any], rules: bool) -> list[Decision]:
-    """A dialogue's seller turns. Under the rules they are mended, so a refusal with no price counts as holding the ask."""
+    """A dialogue's seller turns. Under the rules they are mended, so a refusal with no price holds the ask."""
     states = replay(parse_dialogue(dialogue))
     turns = mended_turns(states, random.Random(states[0].listing.title)) if rules else states[-1].turns
     found = []
@@ -69,10 +69,8 @@ def cached_proposals(model: Any, dialogues: Any, args: ChaiTrainingArguments, ca
         for name in ("rules", "max_context", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
     ]
     talk = ((dialogue["listing"], dialogue["messages"]) for dialogue in dialogues)
-    folder = (
-        cache
-        / f"proposals-{fingerprint(PROPOSALS_FORMAT, SCRIPT_VERSION, talk, _weights(model), sampling, args.num_utterances, seed)}"
-    )
+    key = fingerprint(PROPOSALS_FORMAT, SCRIPT_VERSION, talk, _weights(model), sampling, args.num_utterances, seed)
+    folder = cache / f"proposals-{key}"
     lengths = [sum(len(turn.get("content") or "") for turn in dialogue["messages"]) for dialogue in dialogues]
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     shards = [order[start : start + _SHARD_DIALOGUES] for start in range(0, len(order), _SHARD_DIALOGUES)]

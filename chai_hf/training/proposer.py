@@ -42,8 +42,18 @@ class ProposerArguments:
     proposer_save_steps: int = field(default=20, metadata={"help": "Steps between the checkpoints of fine-tuning."})
     proposer_seed: int = field(default=0, metadata={"help": "Seeds fine-tuning and proposals; --seed is the critic's."})
     lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA, which covers every linear layer."})
+    lora_depth: float = field(default=1.0, metadata={"help": "The share of the blocks, from the top, with a LoRA."})
     mend_turns: bool = field(default=True, metadata={"help": "Mend logged seller turns that break the owner's rules."})
     max_context: int = field(default=512, metadata={"help": "The most tokens of a dialogue that the proposer reads."})
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "learning_rate", "batch_size", "save_steps"):
+            if not (value := getattr(self, f"proposer_{name}")) > 0:
+                raise ValueError(f"proposer_{name}: must be above 0, not {value!r}")
+        if self.lora_rank < 1:
+            raise ValueError(f"lora_rank: must be 1 or more, not {self.lora_rank!r}")
+        if not 0 < self.lora_depth <= 1:
+            raise ValueError(f"lora_depth: must be above 0 and at most 1, not {self.lora_depth!r}")
 
 
 def proposer_key(dialogues: Dataset, settings: ProposerArguments) -> str:
@@ -75,7 +85,9 @@ def fine_tune_proposer(
 
     `args` gives the devices, the precision and the gradient accumulation. The validation loss is on turns as logged.
     """
-    from trl import SFTConfig, SFTTrainer
+    from trl import SFTConfig
+
+    from chai_hf.training.sft import ProposerTrainer
 
     set_seed(settings.proposer_seed)
     revision = base_revision(settings.base_model, settings.base_revision)
@@ -83,10 +95,9 @@ def fine_tune_proposer(
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     prompter = Prompter(tokenizer, context_limit(model.config, settings.max_context))
-    at_once = (
-        1 if args.device.type == "cpu" else settings.proposer_batch_size
-    )  # a CPU gains nothing from a padded batch
-    trainer = SFTTrainer(
+    # A CPU gains nothing from a padded batch.
+    at_once = 1 if args.device.type == "cpu" else settings.proposer_batch_size
+    trainer = ProposerTrainer(
         model,
         SFTConfig(
             output_dir=str(checkpoints),
@@ -111,7 +122,7 @@ def fine_tune_proposer(
             list(lessons(dialogues, prompter, settings.mend_turns, settings.proposer_seed))
         ),
         processing_class=tokenizer,
-        peft_config=lora_config(model, settings.lora_rank),
+        peft_config=lora_config(model, settings.lora_rank, settings.lora_depth),
         callbacks=[MarkWholeCheckpoints(), StopOnBadLoss("--proposer_learning_rate")],
     )
     result = trainer.train(resume_from_checkpoint=last_whole_checkpoint(checkpoints))
@@ -141,11 +152,9 @@ def _validation(trainer: Any, held_out: list[dict[str, list[int]]], prompter: Pr
     labelled = [[token for token in lesson["labels"] if token != IGNORED] for lesson in held_out]
     model, total = trainer.model.eval(), 0.0
     with torch.no_grad():
-        for index in range(trainer.args.process_index, len(held_out), trainer.args.world_size):
-            tokens, labels = (
-                torch.tensor([held_out[index][name]], device=trainer.args.device) for name in ("input_ids", "labels")
-            )
-            total += model(input_ids=tokens, labels=labels).loss.item() * len(labelled[index])
+        for lesson in held_out[trainer.args.process_index :: trainer.args.world_size]:
+            batch = {name: torch.tensor([values], device=trainer.args.device) for name, values in lesson.items()}
+            total += trainer.summed_loss(model, batch).item()
     total = trainer.accelerator.reduce(torch.tensor(total, device=trainer.args.device), "sum").item()
     characters = sum(len(prompter.tokenizer.decode(tokens)) for tokens in labelled)
     return {

@@ -29,7 +29,7 @@ from chai_hf.training.trainer import ChaiTrainer
 
 CHECKPOINTS = ".chai-checkpoints"
 
-_TRY_OUT = """This is a try-out on a small synthetic sample: the seller will run, but it will haggle badly. For a real one:
+_TRY_OUT = """This is a try-out on a small synthetic sample: the seller will run, but haggle badly. For a real one:
   chai-hf train --dataset craigslist_bargain --output_dir my-seller
 or give your own logs as --dataset, after `chai-hf check FILE`."""
 
@@ -47,7 +47,7 @@ class RecipeArguments:
         default=100, metadata={"help": "Evaluate the losses on no more dialogues than this."}
     )
     holdout: float = field(
-        default=0.0, metadata={"help": "Keep this share of the listings out, for `chai-hf eval --holdout`."}
+        default=0.0, metadata={"help": "Keep this share of the listings out, to tune on; see `chai-hf eval --holdout`."}
     )
     decimal: str | None = field(
         default=None, metadata={"help": "The decimal mark of prices in a file, where it is in doubt."}
@@ -131,9 +131,7 @@ def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArgum
     if not recipe.overwrite and any((output / name).exists() for name in (CONFIG, PROPOSER_RECORD)):
         raise ValueError(f"output_dir: {output} holds a finished model; give another folder, or add --overwrite")
     if not recipe.overwrite and (output / "README.md").exists() and not (output / CHECKPOINTS).exists():
-        raise ValueError(
-            f"output_dir: {output} holds a README.md that the card would replace; give another folder, or add --overwrite"
-        )
+        raise ValueError(f"output_dir: {output} holds a README.md; give another folder, or add --overwrite")
     if recipe.proposer_only and (recipe.proposer or args.push_to_hub):
         raise ValueError("proposer_only: it goes with neither --proposer nor --push_to_hub; leave one out")
     if args.push_to_hub:
@@ -142,26 +140,26 @@ def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArgum
 
 
 def _load(recipe: RecipeArguments, args: ChaiTrainingArguments, say: Any) -> tuple[Any, Any]:
-    def read(source: str, split: str, most: int | None, holdout: float = 0.0) -> Any:
+    def read(source: str, split: str) -> list[dict[str, Any]]:
         rows, report = read_dialogues(source, split, decimal=recipe.decimal, encoding=recipe.encoding)
         if not rows:
             raise ValueError(report.format())
-        say(
-            report.summary(),
-            *(f"Warning: {warning}" for warning in report.warnings if split == "train"),
-            sep="\n",
-            flush=True,
-        )
-        return to_dataset([row for row in rows if not is_held_out(row, holdout)][:most])
+        warnings = [f"Warning: {warning}" for warning in report.warnings if split == "train"]
+        say(report.summary(), *warnings, sep="\n", flush=True)
+        return rows
 
     with args.main_process_first(desc="loading the dialogues"):
-        dialogues = read(recipe.dataset, "train", recipe.max_dialogues, recipe.holdout)
-        held_out = recipe.eval_dataset and read(recipe.eval_dataset, "validation", recipe.max_eval_dialogues)
+        rows = read(recipe.dataset, "train")
+        dialogues = to_dataset([row for row in rows if not is_held_out(row, recipe.holdout)][: recipe.max_dialogues])
+        rows = [row for row in rows if is_held_out(row, recipe.holdout)]
+        rows = read(recipe.eval_dataset, "validation") if recipe.eval_dataset else rows
+        held_out = to_dataset(rows[: recipe.max_eval_dialogues]) if rows else None
     reward = get_reward(args.reward, args.no_deal_penalty)
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not recipe.proposer_only and not any(map(any, rewards)):
         raise ValueError(
-            f"{printable(recipe.dataset)}: no seller turn earns a reward; add an outcome or sold_price column (see `chai-hf check`)"
+            f"{printable(recipe.dataset)}: no seller turn earns a reward; add an outcome or sold_price column "
+            "(see `chai-hf check`)"
         )
     return dialogues, held_out
 

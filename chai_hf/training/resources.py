@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def reuse_freed_memory() -> None:
-    """Have glibc keep freed blocks. Otherwise each large tensor is mapped afresh, and page faults take a third of a step."""
+    """Have glibc keep freed blocks. If each large tensor is mapped afresh, page faults take a third of a step."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 28)

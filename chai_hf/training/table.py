@@ -1,4 +1,4 @@
-"""Transitions as memory-mapped arrays: each state's features, embeddings and candidates, with the rewards beside them."""
+"""Transitions as memory-mapped arrays: each state's features, embeddings and candidates, and the rewards."""
 
 import json
 import random

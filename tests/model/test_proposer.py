@@ -1,5 +1,7 @@
 """Every backend against a plain forward pass."""
 
+import copy
+
 import pytest
 import torch
 from support import make_backbone, says, state_of
@@ -73,6 +75,16 @@ def test_token_probabilities_match_a_plain_pass(model, backend):
         found = chosen.logits(chosen.open([line], [])([(line, tokens)])).softmax(-1)
     expected = model.language_model(torch.tensor([tokens])).logits[0].softmax(-1)
     assert (found - expected).abs().sum(-1).max() < (0.03 if backend == "native" else 1e-4)
+
+
+@pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs an accelerator")
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_an_accelerator_matches_a_plain_pass(kind, backbones):
+    model = adapted(backbones[kind])
+    proposer = Proposer(copy.deepcopy(model).to(torch.accelerator.current_accelerator()), model.tokenizer)
+    assert proposer.backend.name == "portable"
+    for _ in range(2):
+        assert_embeddings_match(model, proposer, 1e-4)
 
 
 def test_the_kernel_matches_in_avx2_too(model, monkeypatch):

@@ -1,18 +1,25 @@
 import json
 import random
+import re
 import socket
 from pathlib import Path
 
 import pytest
+import torch
 from accelerate.commands.config.config_args import load_config_from_file
 from support import ROOT, TINY_RECIPE, dialogue, python, says, state_of
 from transformers import pipeline
 
+from chai_hf import ChaiCriticModel, load_dialogues
 from chai_hf.dialogue.schema import parse_dialogue
 from chai_hf.dialogue.state import Act, replay
+from chai_hf.model.adapter import adapter_weights
+from chai_hf.model.base import context_limit
+from chai_hf.model.prompt import Prompter
 from chai_hf.training import proposals, recipe
 from chai_hf.training.configs import read_config, shipped_configs
 from chai_hf.training.mending import mended_turns
+from chai_hf.training.proposer import lessons
 
 WATCHED = Path(__file__).with_name("watched_recipe.py")
 
@@ -156,3 +163,18 @@ def test_two_processes_with_mixed_precision_and_accumulation(backbones, tmp_path
     )
     assert (first["saves"], second["saves"]) == (1, 0)
     assert pipeline("chai-negotiation", model=str(tmp_path / "seller"))(dialogue("150?"))["price"] >= 150
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_a_lora_on_the_top_blocks_has_the_loss_of_a_plain_pass(kind, backbones, tmp_path):
+    config = train(tmp_path, "--base_model", backbones[kind], "--lora_depth", 0.5, "--eval_dataset", "sample")
+    model = ChaiCriticModel.from_pretrained(tmp_path)
+    assert {re.search(r"\d", name)[0] for name in adapter_weights(model.language_model)} == {"1"}
+    assert not model.language_model.use_kernels  # a GPU would download them
+    prompter = Prompter(model.tokenizer, context_limit(model.config.text_config, 512))
+    total = count = 0
+    for lesson in lessons(load_dialogues("sample", split="validation").select(range(4)), prompter, mend=False):
+        labelled = sum(label >= 0 for label in lesson["labels"])
+        loss = model.language_model(**{name: torch.tensor([values]) for name, values in lesson.items()}).loss
+        total, count = total + loss.item() * labelled, count + labelled
+    assert config["training"]["proposer"]["metrics"]["validation_loss_after"] == pytest.approx(total / count, rel=1e-3)

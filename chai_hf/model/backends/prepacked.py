@@ -1,4 +1,4 @@
-"""Linear layers in oneDNN's pre-packed form. With a few rows, the stock product spends its time re-arranging weights."""
+"""Linear layers in oneDNN's pre-packed form. With few rows, the stock product mostly re-arranges weights."""
 
 from typing import Any
 
