@@ -116,9 +116,13 @@ class Proposer:
             if not going:
                 break
             nodes = [feeds[at][0] for at in going]
-            tokens = self._draw(
-                self.backend.logits(last[going]), np.array([draws[node][len(node.tokens)] for node in nodes])
-            )
+            alike: dict[tuple[Node | None, Tokens], tuple[int, int]] = {}  # such replies share their logits
+            rows = [
+                alike.setdefault((node.parent, tuple(node.tokens)), (len(alike), at))[0]
+                for at, node in zip(going, nodes, strict=True)
+            ]
+            logits = self.backend.logits(last[[at for _, at in alike.values()]])
+            tokens = self._draw(logits, rows, np.array([draws[node][len(node.tokens)] for node in nodes]))
             for node, token in zip(nodes, tokens, strict=True):
                 said[node].append(token)
             feeds = [
@@ -126,8 +130,9 @@ class Proposer:
             ]
         return {node: self.prompter.decode(tokens) for node, tokens in said.items()}
 
-    def _draw(self, logits: torch.Tensor, uniform: np.ndarray) -> list[int]:
-        best, tokens = (part.cpu().numpy() for part in logits.topk(min(self.config.sampling_top_k, logits.shape[1])))
+    def _draw(self, logits: torch.Tensor, rows: list[int], uniform: np.ndarray) -> list[int]:
+        likeliest = logits.topk(min(self.config.sampling_top_k, logits.shape[1]))
+        best, tokens = (part.cpu().numpy()[rows] for part in likeliest)
         mass = np.exp(np.nan_to_num(best - best[:, :1]) / self.config.sampling_temperature).cumsum(1)
         chosen = (mass < uniform[:, None] * mass[:, -1:]).sum(1)
         return tokens[np.arange(len(tokens)), chosen].tolist()

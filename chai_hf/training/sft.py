@@ -36,3 +36,8 @@ class ProposerTrainer(SFTTrainer):
         return torch.nn.functional.cross_entropy(
             logits.flatten(0, 1).float(), following[:, wanted].flatten(), ignore_index=IGNORED, reduction="sum"
         )
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        """The adapter alone. Left to itself, peft asks the Hub at every save whether the vocabulary has changed."""
+        model = self.accelerator.unwrap_model(self.model)
+        model.save_pretrained(output_dir or self.args.output_dir, save_embedding_layers=False)

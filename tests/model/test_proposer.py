@@ -100,6 +100,26 @@ def test_neither_neighbours_nor_the_cache_change_a_bit_on_the_fast_path(model):
         assert alone.tokens == result.tokens and torch.equal(alone.embeddings, result.embeddings)
 
 
+def test_replies_that_start_alike_are_run_once_and_then_part_correctly(model, monkeypatch):
+    monkeypatch.setattr(model.config, "sampling_top_k", 2)
+    proposer, request = proposer_or_skip(model, "native"), Request(REQUESTS[0].state, [Act.ASK] * 12)
+    proposer.propose([Request(request.state, [])])
+    run, forward = [], proposer.backend._forward
+    monkeypatch.setattr(
+        proposer.backend, "_forward", lambda blocks, rows: run.append(len(rows)) or forward(blocks, rows)
+    )
+    result = proposer.propose([request])[0]
+    assert sum(run) == len({tuple(reply[: end + 1]) for reply in result.tokens for end in range(len(reply))})
+    assert len(set(map(tuple, result.tokens))) > 6
+    for reply, embedding in zip(result.tokens, result.embeddings[1:], strict=True):
+        line = Node(
+            None, len(context := sum(proposer.prompter.context(request.state.listing, request.state.turns), ()))
+        )
+        alone = Node(line, len(reply))
+        hidden = proposer.backend.open([line], [alone])([(line, context), (alone, reply)])
+        assert torch.allclose(hidden[len(context) :].mean(0), embedding, atol=1e-5)
+
+
 @pytest.mark.parametrize("kind, backends", [("qwen2", ("prepacked", "portable")), ("bloom", ("plain",))])
 def test_other_architectures_fall_back(kind, backends, tmp_path):
     model = adapted(make_backbone(kind, tmp_path))

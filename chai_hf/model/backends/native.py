@@ -71,15 +71,25 @@ class NativeBackend:
                 node.memory = np.zeros(stride * self.bytes_per_token, np.uint8)
             blocks[at] = Block(node.memory.ctypes.data, stride, node.capacity, index[node.parent], node.start)
 
+        twins: dict[Node, Node] = {}  # of replies that are alike so far, one is run, and holds the keys and values
+
         def extend(feeds: Sequence[Feed]) -> torch.Tensor:
             if any(len(node.tokens) + len(tokens) > node.capacity for node, tokens in feeds):
                 raise ValueError("more tokens were fed than their node has room for")
-            rows = [
-                (index[node], offset, node.start + offset, token)
-                for node, tokens in feeds
-                for offset, token in enumerate(tokens, len(node.tokens))
-            ]
-            return self._forward(blocks, np.array(rows, np.int32))
+            rows: list[tuple[int, int, int, int]] = []
+            places: list[int] = []
+            leaders: dict[tuple[Any, ...], tuple[Node, int]] = {}
+            for node, tokens in feeds:
+                said = (node.parent, node.capacity, tuple(node.tokens), tuple(tokens))
+                leader, first = leaders.setdefault(said, (node, len(rows)))
+                places += range(first, first + len(tokens))
+                if leader is not node:
+                    twins[node] = leader
+                    continue
+                if node in twins:
+                    node.memory[:] = twins.pop(node).memory
+                rows += [(index[node], at, node.start + at, token) for at, token in enumerate(tokens, len(node.tokens))]
+            return self._forward(blocks, np.array(rows, np.int32))[places]
 
         return extend
 
