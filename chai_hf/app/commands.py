@@ -84,12 +84,12 @@ def demo(args: argparse.Namespace) -> None:
 
 def _load_seller(args: argparse.Namespace) -> Any:
     import torch
-    from transformers.utils import logging
 
     from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline
+    from chai_hf.model.base import hide_loading_bars
     from chai_hf.pipeline import Options
 
-    logging.disable_progress_bar()
+    hide_loading_bars()
     options = {name: getattr(args, name) for name in _CALL_OPTIONS}
     Options(**options)
     try:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from transformers import AutoModelForCausalLM
-from transformers.utils import cached_file
+from transformers.utils import cached_file, logging
 
 REPLY_ROOM = 64
 """Positions kept free for a reply and its mark."""
@@ -28,6 +28,11 @@ def load_base(name: str, revision: str | None, dtype: Any = "auto", **hub_option
         )
     except OSError as error:
         raise _unavailable(name, error) from error
+
+
+def hide_loading_bars() -> None:
+    """Hide transformers' bars for reading and writing weights. Downloads keep theirs."""
+    logging.set_tqdm_hook(lambda factory, args, options: factory(*args, **(options | {"disable": True})))
 
 
 def context_limit(text_config: Any, wanted: int) -> int:

@@ -21,6 +21,7 @@ from chai_hf.model.checkpoint import PROPOSER_FORMAT, PROPOSER_RECORD
 from chai_hf.model.prompt import IGNORED, Prompter
 from chai_hf.training.guards import StopOnBadLoss
 from chai_hf.training.mending import mended_turns
+from chai_hf.training.resources import multiplies_bf16
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint, whole_folder
 
 
@@ -91,7 +92,9 @@ def fine_tune_proposer(
 
     set_seed(settings.proposer_seed)
     revision = base_revision(settings.base_model, settings.base_revision)
-    model = load_base(settings.base_model, revision, torch.float32)
+    model = load_base(settings.base_model, revision)
+    if model.dtype != torch.bfloat16 or args.fp16 or not multiplies_bf16(args.device):
+        model = model.float()  # the LoRA is in fp32 either way
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     prompter = Prompter(tokenizer, context_limit(model.config, settings.max_context))

@@ -15,6 +15,7 @@ from chai_hf.data.report import printable
 from chai_hf.data.rewards import dialogue_rewards, get_reward
 from chai_hf.data.transitions import dialogue_transitions
 from chai_hf.files import cache_home
+from chai_hf.model.base import hide_loading_bars
 from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD
 from chai_hf.model.config import SellerSettings
 from chai_hf.model.critic import ChaiCriticModel
@@ -22,7 +23,7 @@ from chai_hf.model.hub import require_token
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.configs import parse_with_config
 from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer, proposer_key
-from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory
+from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory, share_cores
 from chai_hf.training.storage import fingerprint
 from chai_hf.training.table import prepare_table
 from chai_hf.training.trainer import ChaiTrainer
@@ -59,6 +60,9 @@ class RecipeArguments:
     proposer_only: bool = field(
         default=False, metadata={"help": "Stop after fine-tuning, and write the proposer to output_dir."}
     )
+    num_threads: int | None = field(
+        default=None, metadata={"help": "CPU threads for each process; by default, the processes share all cores."}
+    )
     overwrite: bool = field(
         default=False,
         metadata={"help": "Replace a finished model in output_dir.", "aliases": ["--overwrite_output_dir"]},
@@ -78,7 +82,9 @@ def train_seller(
     say = print if args.should_save else lambda *_, **__: None
     output, stages = Path(args.output_dir), {}
     _check_output(output, recipe, args)
+    share_cores(recipe.num_threads)
     reuse_freed_memory()
+    hide_loading_bars()
     if recipe.dataset == "sample":
         say(_TRY_OUT, flush=True)
     with measured() as stages["data"]:

@@ -1,6 +1,7 @@
-"""Time and memory of a run's stages."""
+"""The cores, memory and time of a run."""
 
 import ctypes
+import os
 import platform
 import threading
 import time
@@ -8,8 +9,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psutil
+import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def share_cores(threads: int | None) -> None:
+    """Use `threads`. `accelerate launch` gives a process one thread, so by default its processes share the cores."""
+    if threads is None and "ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1:
+        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = min(allowed, psutil.cpu_count(logical=False) or allowed)
+        threads = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    if threads is not None:
+        if threads < 1:
+            raise ValueError(f"num_threads: must be 1 or more, not {threads}")
+        torch.set_num_threads(threads)
+
+
+def multiplies_bf16(device: torch.device) -> bool:
+    """Whether the device has instructions for bf16. Where they are emulated, fp32 is faster."""
+    if device.type == "cpu":
+        return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return getattr(torch.get_device_module(device), "is_bf16_supported", bool)()
 
 
 def reuse_freed_memory() -> None:

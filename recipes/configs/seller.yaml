@@ -1,6 +1,5 @@
 # The shipped seller, and the default for any data but the sample.
 base_model: HuggingFaceTB/SmolLM2-135M-Instruct
-lora_depth: 0.5
 method: cql
 cql_alpha: 0.3
 no_deal_penalty: 0

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shutil
 import socket
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import torch
 from accelerate.commands.config.config_args import load_config_from_file
 from support import ROOT, TINY_RECIPE, dialogue, python, says, state_of
-from transformers import pipeline
+from transformers import AutoModelForCausalLM, pipeline
 
 from chai_hf import ChaiCriticModel, load_dialogues
 from chai_hf.dialogue.schema import parse_dialogue
@@ -16,7 +17,7 @@ from chai_hf.dialogue.state import Act, replay
 from chai_hf.model.adapter import adapter_weights
 from chai_hf.model.base import context_limit
 from chai_hf.model.prompt import Prompter
-from chai_hf.training import proposals, recipe
+from chai_hf.training import proposals, proposer, recipe, resources
 from chai_hf.training.configs import read_config, shipped_configs
 from chai_hf.training.mending import mended_turns
 from chai_hf.training.proposer import lessons
@@ -178,3 +179,30 @@ def test_a_lora_on_the_top_blocks_has_the_loss_of_a_plain_pass(kind, backbones, 
         loss = model.language_model(**{name: torch.tensor([values]) for name, values in lesson.items()}).loss
         total, count = total + loss.item() * labelled, count + labelled
     assert config["training"]["proposer"]["metrics"]["validation_loss_after"] == pytest.approx(total / count, rel=1e-3)
+
+
+@pytest.mark.parametrize("native, dtype", [(True, torch.bfloat16), (False, torch.float32)])
+def test_a_bf16_backbone_is_tuned_in_bf16_where_the_device_has_it(native, dtype, backbones, tmp_path, monkeypatch):
+    base = shutil.copytree(backbones["llama"], tmp_path / "base")
+    AutoModelForCausalLM.from_pretrained(backbones["llama"], dtype=torch.bfloat16).save_pretrained(base)
+    seen, configure = [], proposer.lora_config
+    monkeypatch.setattr(proposer, "multiplies_bf16", lambda device: native)
+    monkeypatch.setattr(
+        proposer, "lora_config", lambda model, *rest: seen.append(model.dtype) or configure(model, *rest)
+    )
+    config = train(tmp_path / "seller", "--base_model", base, "--eval_dataset", "sample", "--cache_dir", tmp_path)
+    losses = config["training"]["proposer"]["metrics"]
+    assert seen == [dtype] and losses["validation_loss_after"] < losses["validation_loss_before"]
+
+
+@pytest.mark.parametrize("asked, processes, threads", [(None, 1, 8), (None, 2, 4), (None, 16, 1), (3, 1, 3)])
+def test_processes_under_accelerate_launch_share_the_cores(asked, processes, threads, monkeypatch):
+    chosen = []
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "no")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    monkeypatch.setattr(resources.os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(resources.psutil, "cpu_count", lambda logical: 8)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    resources.share_cores(asked)
+    assert chosen == [threads]
