@@ -1,0 +1,95 @@
+"""The whole pipeline beside plain transformers: one reply, a batch of 16, later turns, memory, and the limit."""
+
+import multiprocessing
+import re
+import statistics
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.baseline import UTTERANCES, Baseline
+from benchmarks.peer import sample_blindly
+from benchmarks.workload import awaiting_reply, load_seller, machine, parser, seconds
+
+BATCH = 16
+ROUNDS = 40
+
+
+def compare(seller: Any, baseline: Baseline, batches: list[list[dict[str, Any]]]) -> tuple[list[float], list[float]]:
+    """The seconds of each batch, ours and the baseline's, in turn. The pipeline starts with no context cached."""
+    ours, theirs = [], []
+    for batch in batches:
+        seller.proposer.cache.clear()
+        ours.append(seconds(seller, batch))
+        theirs.append(seconds(baseline, batch))
+    return ours, theirs
+
+
+def turn_times(seller: Any, listing: dict[str, Any]) -> list[float]:
+    """The seconds of each reply to a buyer who keeps raising a low bid, so that the dialogue never ends."""
+    messages: list[dict[str, Any]] = []
+    times = []
+    for turn in range(ROUNDS):
+        bid = listing["price"] * (0.4 + 0.25 * turn / ROUNDS)
+        messages.append({"role": "buyer", "content": f"Could you do ${bid:.2f}?"})
+        times.append(seconds(lambda: messages.append(seller({"listing": listing, "messages": messages}))))
+    return times
+
+
+def peak_memory(args: Namespace, dialogues: list[dict[str, Any]]) -> float:
+    """The most gigabytes that a new process holds, from its start until it has served these dialogues. Linux only."""
+    load_seller(args)(dialogues, batch_size=BATCH)
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
+
+
+def bandwidth(device: str) -> float:
+    """Bytes a second, in the fastest of several sums over a tensor that no cache holds."""
+    data = torch.ones(2**27, device=device)
+    return data.nbytes / min(seconds(data.sum) for _ in range(5))
+
+
+def main() -> None:
+    """Print the figures."""
+    arguments = parser(__doc__)
+    arguments.add_argument("--replies", type=int, default=32, help="dialogues to time, alone and in batches")
+    args = arguments.parse_args()
+    dialogues = awaiting_reply(args.dataset, max(args.replies, BATCH))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        memory = pool.apply(peak_memory, (args, dialogues))
+    seller = load_seller(args)
+    baseline, backend = Baseline(seller), seller.proposer.backend
+    context = statistics.mean(len(baseline.prompt(dialogue)) for dialogue in dialogues)
+    print(f"{machine()}\n{seller.model.config.base_model} on {seller.device}, by the {backend.name} backend")
+    print(f"{len(dialogues)} dialogues, with contexts of {context:.0f} tokens on average")
+
+    torch.manual_seed(0)
+    compare(seller, baseline, [dialogues[:1]] * 2)
+    ours, alone = compare(seller, baseline, [[dialogue] for dialogue in dialogues[: args.replies]])
+    print(f"one reply: {sum(alone) / sum(ours):.1f}× faster")
+    for name, times in (("pipeline", ours), ("baseline", alone)):
+        print(f"  {name}: median {np.median(times):.3f} s, 95th percentile {np.quantile(times, 0.95):.3f} s")
+
+    batches = [dialogues[start : start + BATCH] for start in range(0, len(dialogues) - BATCH + 1, BATCH)]
+    batch, padded = map(statistics.mean, compare(seller, baseline, batches))
+    looped = BATCH * statistics.mean(alone)
+    print(f"a batch of {BATCH}: {min(padded, looped) / batch:.1f}× faster than the better baseline")
+    print(f"  pipeline {batch:.2f} s; baseline {padded:.1f} s as one padded batch, {looped:.1f} s one by one")
+
+    turns = np.mean([turn_times(seller, dialogue["listing"]) for dialogue in dialogues[:6]], axis=0)
+    later = turns[ROUNDS // 2 :] / turns[1]
+    print(f"replies {ROUNDS // 2 + 1} to {ROUNDS} against the second ({turns[1]:.3f} s):")
+    print(f"  mean {later.mean():.2f}×, median {np.median(later):.2f}×, slowest {later.max():.2f}×")
+    print(f"peak memory, serving batches of {BATCH}: {memory:.2f} GB")
+
+    speed = bandwidth(args.device)
+    step = min(sample_blindly(backend, round(context), UTTERANCES, 24)[1] for _ in range(3)) / 24
+    print(f"a sampling step of {UTTERANCES} replies: {1e3 * step:.1f} ms")
+    limit = 1e3 * backend.bytes_per_step / speed
+    print(f"  the limit: {backend.bytes_per_step / 1e6:.0f} MB of weights at {speed / 1e9:.1f} GB/s, {limit:.1f} ms")
+
+
+if __name__ == "__main__":
+    main()
