@@ -13,7 +13,7 @@ UTTERANCES = 5
 
 
 class Baseline:
-    """Has the seller's weights, prompts and sampling settings, so its replies are as long. It filters and scores none."""
+    """Has the seller's weights, prompts and sampling settings, so its replies are as long. It scores none."""
 
     def __init__(self, seller: Any) -> None:
         self.seller, self.prompter = seller, seller.proposer.prompter
