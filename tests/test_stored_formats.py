@@ -31,7 +31,9 @@ def test_a_seller_gives_the_scores_it_gave(folder, stored):
 
 def test_a_proposer_is_that_of_its_seller(stored):
     tokens = torch.tensor([EXPECTED["tokens"]])
-    first, second = (ChaiCriticModel.from_proposer(name).language_model(tokens).logits for name in ("proposer", "seller"))
+    first, second = (
+        ChaiCriticModel.from_proposer(name).language_model(tokens).logits for name in ("proposer", "seller")
+    )
     assert torch.equal(first, second)
 
 

@@ -66,7 +66,7 @@ def _scenario(people: list[Any], items: list[Any]) -> dict[str, Any]:
         "listing": {
             "title": item["Title"],
             "price": item["Price"],
-            "description": " ".join(description) if isinstance(description, list) else description,
+            "description": "\n".join(description) if isinstance(description, list) else description,
             "category": item.get("Category"),
         },
         "buyer_target": people[roles.index(BUYER)].get("Target"),

@@ -22,7 +22,7 @@ _TOPICS = [
          r"mpg\b|\b(?:gas|fuel) (?:mileage|economy|saver)\b"),
         (r"(?<!gas )\bmile(?:s|age)\b|\bodometer",
          r"\d.{0,12}\b(?:miles|mi|km)\b|\b(?:mileage|odometer|miles)\b.{0,12}\d"),
-        (r"\bhow old\b|\bwhat year\b|\bage\b|\bhow long (?:have|did|has)\b|\bwhen (?:did|was)\b",
+        (r"\bhow old\b|\bwhat year\b|\b(?:its|their|the) age\b|\bhow long (?:have|did|has)\b|\bwhen (?:did|was)\b",
          r"\b(?:years?|months?|weeks?) (?:old|ago)\b"
          r"|\b(?:bought|purchased|built|made|from|circa)\b.{0,16}\b(?:19|20)\d\d\b"
          r"|\b(?:used|had|owned)\b.{0,16}\b(?:years?|months?)\b|\bbrand new\b|^(?:19|20)\d\d [a-z]"),
@@ -58,6 +58,11 @@ _VAGUE = frozenset(
     for word in """include included come comes use used need wondering wonder curious sort type thing things lot long
     new old exactly possibly chance other off allowed allow currently nearby near place unit recently""".split()  # noqa: SIM905
 )
+# Also where a break was lost: after a full stop with no space, or before a capital that only opens sentences.
+_LINE_BREAK = re.compile(
+    r"[\n\r•*|]+|\s[-–]\s|(?<=[a-z]{2}[.!])(?=[A-Z][a-z])|(?<=[a-z)]) (?=(?:The|This|These|It|My|We|Everything|There"
+    r"|Has|Comes|Includes|Please|Email|Call|Text|Asking|Selling|If|Thanks)\b(?! [A-Z]))"
+)
 _ABOUT_PRICE = re.compile(
     r"[$€£¥]|\b(?:pric\w*|obo|firm|offers?|asking|cash|paid|retail\w*|msrp|lowest|minimum|floor(?= (?:is|of)\b)|deal"
     r"|sold"
@@ -84,7 +89,7 @@ def fact_stems(text: str) -> set[str]:
 def statements(listing: Listing) -> tuple[Statement, ...]:
     """The description's sentences, long ones by clause, and then the title."""
     pieces: list[str] = []
-    for line in re.split(r"[\n\r•*|]+|\s[-–]\s|(?<=[a-z]{2}[.!])(?=[A-Z][a-z])", listing.description):
+    for line in _LINE_BREAK.split(listing.description):
         for sentence in sentences(normalise(line)):
             long = len(sentence.split()) > MAX_QUOTE_WORDS
             pieces += re.split(r"[,;]\s", sentence) if long else [sentence]

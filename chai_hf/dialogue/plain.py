@@ -18,6 +18,7 @@ _ANSWERS = {
         "I don't have that information, as it's not in the listing.",
         "Sorry, I don't know; the listing doesn't mention it.",
     ],
+    "more": ["The listing doesn't say more than that.", "I don't know more, as it's not in the listing."],
     "offered": ["I can offer {}.", "I'm able to offer {}."],
     "contact": ["I can't share contact details in this chat.", "I don't give out contact details here."],
     "visit": [
@@ -55,7 +56,7 @@ _FIXED = {
 
 def answers_to(question: Question) -> list[str]:
     """The plain answers to a question. One about the price has none, as the move answers it."""
-    key = question.detail if question.kind == "declined" else question.kind
+    key = question.detail if question.detail and question.kind in ("declined", "unlisted") else question.kind
     return [answer.format(question.detail) for answer in _ANSWERS.get(key, [])]
 
 

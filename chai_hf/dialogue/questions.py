@@ -19,6 +19,7 @@ _QUESTION = re.compile(
     r"|\bwondering\b|\btell me\b|\b(?:like|want|need|love) to (?:know|hear)\b|\bcurious\b",
     re.I,
 )
+_SECOND_QUESTION = re.compile(r",? and (?=(?:is|are|does|do|can|could|would|will|how|what|has|have) \w)", re.I)
 _PRICE = re.compile(
     r"\b(?:pric(?:e|es|ed|ing|ey)|lowest|lower|cheap\w*|discount\w*|negotia\w+|budget|afford\w*|expensive|steep"
     r"|flexib\w+"
@@ -31,7 +32,7 @@ _PRICE = re.compile(
     re.I,
 )
 _AVAILABLE = re.compile(
-    r"\bstill (?:\w+ )?(?:available|for sale|for rent|there|selling|on the market|got)\b"
+    r"\bstill (?:\w+ )?(?:available|for sale|for rent|there|around|selling|on the market|got)\b"
     r"|\bstill have (?:it|them|th\w+|your)\b"
     r"|^(?!.*\b(?:when|parking|any)\b).*\b(?:is|are) (?:it|this|these|they|the|your)\b.{0,40}\bavailable\b|\bsold yet\b"
     r"|\bfor (?:sale|rent)\W*$",
@@ -63,8 +64,8 @@ _SMALL_TALK = re.compile(
 class Question:
     """Something that a reply must cover.
 
-    `kind` is `price`, `available`, `listed` (`detail` is the listing's statement), `unlisted`, `offered` or `declined`
-    (`detail` is the kind of extra), `contact` or `visit`.
+    `kind` is `price`, `available`, `listed` (`detail` is the listing's statement), `unlisted` (`detail` is "more" if
+    it follows such a statement), `offered` or `declined` (`detail` is the kind of extra), `contact` or `visit`.
     """
 
     kind: str
@@ -80,14 +81,15 @@ def open_questions(state: State) -> tuple[Question, ...]:
 @lru_cache(maxsize=1024)
 def read_questions(masked: str, listing: Listing) -> tuple[Question, ...]:
     """What one masked message of the buyer's asks."""
-    return _most_pressing(
-        [question for part in sentences(masked)[-20:] for question in _in_sentence(part[-600:], listing)]
-    )
+    parts = [part for sentence in sentences(masked)[-20:] for part in _SECOND_QUESTION.split(sentence[-600:])]
+    return _most_pressing([question for part in parts for question in _in_sentence(part, listing)])
 
 
 def _most_pressing(questions: list[Question]) -> tuple[Question, ...]:
     """One question of each kind, in the order in which a reply takes them."""
     first = {question.kind: question for question in reversed(questions)}
+    if "listed" in first and "unlisted" in first:
+        first["unlisted"] = Question("unlisted", "more")
     kinds = ("available", "listed", "unlisted", "offered", "declined", "contact", "visit", "price")
     return tuple(first[kind] for kind in kinds if kind in first)
 
@@ -109,7 +111,8 @@ def _in_sentence(sentence: str, listing: Listing) -> list[Question]:
         found.append(Question("available"))
         sentence = next(iter(re.split(r"\band\b", sentence, maxsplit=1)[1:]), "")
     elif found or PRICE in sentence or _SMALL_TALK.search(sentence):
-        return found
+        if found != [Question("price")] or "$" in sentence or not (has_topic(sentence) and _DESCRIBE.search(sentence)):
+            return found
     elif _VISIT.search(sentence) and not _DESCRIBE.search(sentence):
         return [Question("visit")]
     statement = look_up(sentence, listing) if names_a_fact(sentence) else None

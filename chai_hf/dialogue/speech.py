@@ -9,7 +9,7 @@ _ASSENT = re.compile(
     r"|\bi(?:'ll| will| can)? accept\b"
     r"|\baccepted\b|\b(?:that|this|it)(?: will|'ll| would| could| should) work\b|\bthat works\b|\bworks for me\b"
     r"|\b(?:sounds?|seems|that's|thats|that is) (?:\w+ )?(?:good|great|fair|fine|perfect|reasonable|acceptable|ok"
-    r"|okay)\b"
+    r"|okay)\b|\b(?:sounds|seems) like an? (?:good|great|fair|reasonable) (?:price|deal|offer|compromise)\b"
     r"|\b(?:i|we)(?: can| could|'ll| will) (?:do|take|go with|live with) (?:that|it)\b|\blet'?s do (?:it|that)\b"
     r"|\bit'?s (?:all )?yours\b|^\W*(?:ok|okay|alright|all right|sure|fine|yes|yeah|perfect)\W*(?:then|thanks"
     r"|thank you)?\W*$",

@@ -95,6 +95,8 @@ def fine_tune_proposer(
     model = load_base(settings.base_model, revision)
     if model.dtype != torch.bfloat16 or args.fp16 or not multiplies_bf16(args.device):
         model = model.float()  # the LoRA is in fp32 either way
+    elif args.device.type == "cpu":
+        model.set_attn_implementation("eager")  # in bf16, the fused form has a slow backward pass there
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     prompter = Prompter(tokenizer, context_limit(model.config, settings.max_context))

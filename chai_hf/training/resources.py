@@ -34,7 +34,12 @@ def multiplies_bf16(device: torch.device) -> bool:
 
 
 def reuse_freed_memory() -> None:
-    """Have glibc keep freed blocks. If each large tensor is mapped afresh, page faults take a third of a step."""
+    """Have glibc keep freed blocks. If each large tensor is mapped afresh, page faults take a third of a step.
+
+    oneDNN keeps a compiled product for every sequence length, which grows to gigabytes unless it is bounded.
+    """
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 28)

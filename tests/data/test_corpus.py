@@ -32,14 +32,14 @@ LISTS = {
     "agent_turn": [1, 1, 0],
     "dialogue_acts": {"intent": ["init-price", "offer", "accept"], "price": [39.9900016, 39.9900016, -1.0]},
     "utterance": ["39.99?", "", ""],
-    "items": {key: [value] * 2 for key, value in ITEM.items()} | {"Description": ["Red. Flies.", "Red."]},
+    "items": {key: [value] * 2 for key, value in ITEM.items()} | {"Description": ["Red.\nFlies.", "Red."]},
 }
 
 
 def test_both_layouts_give_the_same_row():
     (row,) = read_dialogues([EVENTS])[0]
     assert (row["outcome"], row["sold_price"], row["buyer_target"]) == ("deal", 39.99, 35)
-    assert row["listing"]["description"] == "Red. Flies."
+    assert row["listing"]["description"] == "Red.\nFlies."
     assert [turn["role"] for turn in row["messages"]] == ["buyer", "buyer", "seller"]
     assert read_dialogues([LISTS])[0] == [row]
 

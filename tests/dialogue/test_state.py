@@ -32,6 +32,7 @@ def test_a_state_never_sees_a_later_turn_or_the_target():
         (["120?", says("How about $160?"), "ok, 160", "Actually, 140"], 160),
         (["120?", says("How about $160?"), "Sounds good but can you go lower?"], None),
         (["120?", says("No deal.")], None),
+        (["120?", says("How about $160?"), "Ok that sounds like a fair price"], 160),
         (["Deal"], None),
     ],
 )
@@ -93,3 +94,22 @@ def test_marks_are_read_back():
 )
 def test_questions(text, questions):
     assert list(open_questions(state_of(text, extras=["warranty"]))) == questions
+
+
+@pytest.mark.parametrize(
+    "text, kinds",
+    [
+        ("Is the desk still around?", ["available"]),
+        ("Is it unlocked and are you willing to negotiate?", ["unlisted", "price"]),
+        ("What can you tell me about its condition and price?", ["listed", "price"]),
+        ("What is the average age of the neighbours?", ["unlisted"]),
+    ],
+)
+def test_every_part_of_a_question_is_heard(text, kinds):
+    state = state_of(text, description="In great condition. Built in 1931.")
+    assert [question.kind for question in open_questions(state)] == kinds
+
+
+def test_a_fact_is_found_where_line_breaks_were_lost():
+    state = state_of("What shape is it in? Any pets?", description="Two lamps in great condition Email me for more")
+    assert open_questions(state) == (Question("listed", "Two lamps in great condition"), Question("unlisted", "more"))
