@@ -34,7 +34,8 @@ class ChaiTrainingArguments(TrainingArguments):
         metadata={"help": "revenue, deal_only, utility, fairness, no_raising, or file.py:function or module:function."},
     )
     no_deal_penalty: float = field(
-        default=20.0, metadata={"help": "What a failure costs; a deal at the list price earns 10."}
+        default=20.0,
+        metadata={"help": "What a failure costs, where the list price earns 10. Below 0, the unsold item has worth."},
     )
     abandoned: str = field(
         default="no_deal",
@@ -58,10 +59,8 @@ class ChaiTrainingArguments(TrainingArguments):
 
     def __post_init__(self) -> None:
         for name, valid, wanted in [
-            *(
-                (name, getattr(self, name) >= 0, "0 or more")
-                for name in ("cql_alpha", "brac_kl_weight", "no_deal_penalty")
-            ),
+            *((name, getattr(self, name) >= 0, "0 or more") for name in ("cql_alpha", "brac_kl_weight")),
+            ("no_deal_penalty", self.no_deal_penalty > -10, "above -10, or no deal would beat the list price"),
             *((name, 0 < getattr(self, name) <= 1, "above 0 and at most 1") for name in ("gamma", "tau")),
             *((name, getattr(self, name) >= 1, "1 or more") for name in _COUNTS),
             ("abandoned", self.abandoned in ("no_deal", "unknown"), "no_deal or unknown"),

@@ -81,6 +81,7 @@ def test_proposals_are_reused_unless_their_proposer_or_sampling_changes(backbone
     [
         (["--alpah", 1], "--alpah is no setting"),
         (["--cql_alpha", -1], "cql_alpha: must be 0 or more"),
+        (["--no_deal_penalty", -10], "no_deal_penalty: must be above -10"),
         (["--method", "dqn"], "method: must be one of"),
         (["--config", "nothing"], "neither a file nor one of"),
         (["--reward", "profit"], "reward: 'profit' is unknown"),
