@@ -28,12 +28,13 @@ def chai_hf(*arguments: object) -> None:
 
 def main() -> None:
     """Do the runs that `output_dir` lacks."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--dataset", required=True, help="to train on")
     parser.add_argument("--eval_dataset", required=True, help="where the arena's listings come from")
     parser.add_argument("--proposer", required=True, help="the folder of a proposer, or of a seller")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--episodes", type=int, default=100, help="for each run and buyer")
+    parser.add_argument("--batch_size", type=int, default=16, help="episodes played at once")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     parser.add_argument("--output_dir", type=Path, default=Path("runs/compare"))
     parser.epilog = "Other arguments go to training."
@@ -49,7 +50,8 @@ def main() -> None:
     def play(run: tuple[str, int]) -> dict[str, dict[str, dict[str, float]]]:
         folder = args.output_dir / f"arena-{run[0]}-{run[1]}"
         given = ["--dataset", args.eval_dataset, "--model", sellers[run], "--episodes", args.episodes]
-        chai_hf("eval", *VARIANTS[run[0]][1].split(), *given, "--sellers", "chai", "--floor", 0, "--output_dir", folder)
+        given += ["--sellers", "chai", "--floor", 0, "--batch_size", args.batch_size, "--output_dir", folder]
+        chai_hf("eval", *VARIANTS[run[0]][1].split(), *given)
         return json.loads((folder / "results.json").read_text(encoding="utf-8"))["sellers"]["chai"]
 
     train(runs[0])  # alone, as it makes the proposals that the others reuse
