@@ -11,8 +11,14 @@ from chai_hf.dialogue.promises import CONTACT, forbidden_promise
 from chai_hf.dialogue.schema import Listing
 from chai_hf.dialogue.speech import sentences, stem, words
 
-MAX_QUOTE_WORDS = 18
+MAX_QUOTE_WORDS = 24
 MAX_STATEMENTS = 300
+
+_COUNT = r"(?:\d+|single|one|two|three|four|five|six|eight)"
+_DAMAGE = (
+    r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:e?s|p?ed|p?ing)?\b|\bdamage|\bwear\b|\bflaw"
+    r"|\bblemish"
+)
 
 # What a question is about, and what a statement that answers it holds.
 _TOPICS = [
@@ -20,15 +26,13 @@ _TOPICS = [
     for asked, stated in [
         (r"\b(?:gas|fuel) (?:mileage|economy)\b|\bmpg\b|\bon gas\b",
          r"mpg\b|\b(?:gas|fuel) (?:mileage|economy|saver)\b"),
-        (r"(?<!gas )\bmile(?:s|age)\b|\bodometer",
-         r"\d.{0,12}\b(?:miles|mi|km)\b|\b(?:mileage|odometer|miles)\b.{0,12}\d"),
+        (r"(?<!gas )\bmil(?:es|e?age)\b|\bodometer",
+         r"(?:\d.{0,12}\b|\blow )(?:miles|mileage|mi|km)\b|\b(?:mileage|odometer|miles)\b.{0,12}\d"),
         (r"\bhow old\b|\bwhat year\b|\b(?:its|their|the) age\b|\bhow long (?:have|did|has)\b|\bwhen (?:did|was)\b",
          r"\b(?:years?|months?|weeks?) (?:old|ago)\b"
          r"|\b(?:bought|purchased|built|made|from|circa)\b.{0,16}\b(?:19|20)\d\d\b"
          r"|\b(?:used|had|owned)\b.{0,16}\b(?:years?|months?)\b|\bbrand new\b|^(?:19|20)\d\d [a-z]"),
-        (r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:s|es|ed)?\b|\bdamage|\bwear\b|\bflaw|\bblemish",
-         r"\b(?:scratch|dent|ding|crack|stain|tear|rip|chip|scuff|rust)(?:s|es|ed)?\b|\bdamage|\bwear\b|\bflaw"
-         r"|\bblemish"),
+        (_DAMAGE, _DAMAGE),
         (r"\bcondition\b|\bshape\b|\bwrong with\b|\bissues?\b|\bproblems?\b|\b(?:is it|are they) (?:new|used)\b",
          r"\bcondition\b|\b(?:good|great|excellent) shape\b|\b(?:like|brand) new\b"
          r"|\b(?:no|any) (?:\w+ )?(?:issues|problems)\b"
@@ -42,13 +46,15 @@ _TOPICS = [
          r"\b(?:black|white|red|blue|green|grey|gray|silver|brown|yellow|pink|beige|gold|orange|purple)\b"),
         (r"\bmade (?:of|from|out)\b|\bmaterial\b|\b(?:kind|type) of wood\b",
          r"\b(?:wood(?:en)?|oak|pine|teak|walnut|maple|leather|metal|steel|aluminum|carbon|glass|fabric|plastic)\b"),
-        (r"\bwhy\b.{0,30}\b(?:sell|rid)|\breason for sell",
+        (r"\bwhy\b.{0,30}\b(?:sell|rid)|\breason\b.{0,24}\b(?:sell|rid)",
          r"\bmoving\b|\bupgrad(?:ed|ing) to\b|\bno longer\b|\bselling (?:\w+ )?because\b|\bdon't (?:need|use|ride)\b"),
         (r"\b(?:pets?|dogs?|cats?)\b", r"\b(?:pets?|dogs?|cats?)\b"),
         (r"\bpark(?:ing)?\b|\bgarage\b", r"\bparking\b|\bgarage\b|\bcarport\b"),
         (r"\bwasher\b|\bdryer\b|\blaundry\b", r"\bwasher\b|\bdryer\b|\blaundry\b|\bw/d\b"),
         (r"\butilit", r"\butilit|\b(?:water|garbage|trash)\b.{0,30}\b(?:paid|included)\b"),
         (r"\bhow many (?:bed|room|bath)", r"(?:\d|one|two|three|four|five)[ -]?(?:bed|br\b|bd\b|bath)"),
+        (r"\bamenit|\bfeatures\b",
+         r"\bamenit|\bfeatur|\b(?:pool|gym|fitness|laundry|washer|dishwasher|balcony|patio|parking|hardwood)\b"),
         (r"\baccidents?\b|\bwreck", r"\baccidents?\b|\bwreck|\bsalvage"),
         (r"\bcome with\?|\bwhat\b.{0,20}\b(?:included|comes? with)\b|\baccessories\b", r"\bcomes with\b|\binclud"),
     ]
@@ -112,12 +118,16 @@ def look_up(question: str, listing: Listing) -> str | None:
     *described, title = statements(listing)
     quotable = [statement for statement in (*described, title) if statement.quotable]
     asked = fact_stems(question) - _VAGUE
-    wanted = asked - title.stems or (asked if len(asked) > 1 else set())
+    wanted = asked - title.stems or (
+        asked if re.search(r"\b(?:comes? with|includ|is (?:it|this) an?\b)", question) else set()
+    )
     topics = [stated for topic, stated in _TOPICS if topic.search(question)]
+    if not topics and (counted := re.search(r"\bhow many ([a-z]+)", question, re.I)):
+        topics = [re.compile(rf"\b{_COUNT} (?:\w+ ){{0,2}}{stem(counted[1].lower())}", re.I)]
     if topics:
         matches = [statement for statement in quotable if any(topic.search(statement.text) for topic in topics)]
     else:
-        matches = [statement for statement in quotable if 3 * len(wanted & statement.stems) >= 2 * len(wanted) > 0]
+        matches = [statement for statement in quotable if 2 * len(wanted & statement.stems) >= len(wanted) > 0]
     return max(matches, key=lambda statement: len(wanted & statement.stems)).text if matches else None
 
 
@@ -132,7 +142,12 @@ def names_a_fact(question: str) -> bool:
 
 
 def summary(listing: Listing) -> str | None:
-    """The first statement of the description that says more than the title does."""
+    """A statement that says more than the title does: the first that is about the goods and not their owner, if any."""
     *described, title = statements(listing)
     fuller = (item for item in described if item.quotable and len(fact_stems(item.text) - title.stems) >= 3)
-    return next((statement.text for statement in fuller), None)
+    best = min(
+        fuller,
+        key=lambda item: (bool(item.stems & {"i", "my", "we", "our"}), not item.stems & fact_stems(title.text)),
+        default=None,
+    )
+    return best.text if best else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chai_hf.dialogue.money import cents_up, round_price
-from chai_hf.dialogue.questions import open_questions
+from chai_hf.dialogue.questions import Question, open_questions
 from chai_hf.dialogue.state import Act, State
 
 STALLED_AFTER = 4
@@ -67,7 +67,7 @@ def _ruled_moves(state: State, drawn: list[float]) -> list[Move]:
     lower = [price for price in drawn if floor <= price < ask and price > (bid or 0.0)]
     counters = [Move(Act.ASK, ask), *(Move(Act.ASK, price, drawn=True) for price in lower)]
     if bid is None:
-        return counters
+        return counters[:1] if Question("price", "only") in open_questions(state) else counters
     moves = counters + [Move(Act.OFFER, move.price, move.drawn) for move in counters]
     if bid < floor:
         return moves + walk_away

@@ -32,6 +32,7 @@ _ANSWERS = {
 _ANSWERS |= {"shipping": _ANSWERS["delivery"], "refunds": _ANSWERS["warranty"]}
 
 _REFUSALS = ["That's too low for me.", "Sorry, I can't go that low.", "That's a bit low.", "I need more than that."]
+_RETRACTIONS = ["Sorry, I have to correct the price I gave earlier.", "I'm sorry, my earlier price was a mistake."]
 _HOLDS = ["My price is $P.", "I'm asking $P.", "I'd like to stay at $P.", "I'm looking for $P.", "The price is $P."]
 _COUNTERS = ["I could do $P.", "How about $P?", "I can offer it for $P.", "Would $P suit you?", "Could you do $P?"]
 _AGREEMENTS = ["$P works for me.", "Okay, I can do $P.", "It's a deal at $P.", "Alright, it's yours for $P."]
@@ -70,6 +71,8 @@ def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
     answering = bool(answer_places(state))
     if act in _FIXED:
         return [_FIXED[act]]
+    if act == Act.ASK and state.ask < state.listing.floor:
+        return [_RETRACTIONS, _HOLDS]
     if act == Act.ASK:
         refusing = state.fresh_bid and not answering and state.bid is not None and state.bid < state.ask
         return [*([_REFUSALS] if refusing else []), _HOLDS if holding else _COUNTERS]

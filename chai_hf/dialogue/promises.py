@@ -7,7 +7,8 @@ from chai_hf.dialogue.schema import Listing
 EXTRAS = {
     "delivery": re.compile(
         r"\bdeliver\w*|\bdrop (?:\w+ ){0,2}off (?:at|to|for)\b|\bdrop (?:it|them) (?:off|by)\b|\bdrop-?off\b"
-        r"|\b(?:bring|drive|haul|transport) (?:it|them|this)\b|\bmeet (?:me|you)\b(?! (?:in the middle|at \$|half))",
+        r"|\b(?:bring|drive|haul|transport) (?:it|them|this)\b(?! down| up\b)"
+        r"|\bmeet (?:me|you)\b(?! (?:in the middle|at \$|half))",
         re.I,
     ),
     "shipping": re.compile(

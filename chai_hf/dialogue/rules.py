@@ -94,8 +94,11 @@ def broken_rule(text: str, act: Act, state: State) -> str | None:
         return "does not say that the listing lacks the fact" if unanswered.kind == "unlisted" else "ignores a question"
     if act == Act.SAY and rest == text and not is_settled(state) and all(_COURTESY.search(part) for part in parts):
         return "says nothing"
-    if len(set(parts)) < len(parts) or any(
-        sum(bool(kind.search(part)) for part in parts) > 1 for kind in (_REFUSAL, _INVITATION)
+    assent = [word for word in words(rest) if word in CLOSING_WORDS]
+    if (
+        len(set(parts)) < len(parts)
+        or len(set(assent)) < len(assent)
+        or any(sum(bool(kind.search(part)) for part in parts) > 1 for kind in (_REFUSAL, _INVITATION))
     ):
         return "repeats itself"
     return "repeats an earlier reply" if tuple(words(text)) in earlier_replies(state) else None

@@ -12,6 +12,7 @@ import re
 from functools import lru_cache
 
 from chai_hf.dialogue.numbers import normalise
+from chai_hf.dialogue.plain import answers_to
 from chai_hf.dialogue.prices import find_amounts
 from chai_hf.dialogue.questions import Question, read_questions
 from chai_hf.dialogue.schema import BUYER, Listing
@@ -70,6 +71,5 @@ def split_mark(sample: str) -> tuple[Act, str]:
 def _note(question: Question) -> str:
     if question.kind == "listed":
         return f"[listing: {as_text(question.detail)}]"
-    if question.detail:
-        return f"[{'' if question.kind == 'offered' else 'no '}{question.detail}]"
-    return "[not listed]" if question.kind == "unlisted" else f"[{question.kind}]"
+    # Rare notes spell the answer out, as the logs hold too few of each for the proposer to learn it.
+    return "[not listed]" if question == Question("unlisted") else f"[say: {answers_to(question)[0]}]"

@@ -30,7 +30,7 @@ class SellerSettings:
     )
     head_size: int = field(default=256, metadata={"help": "The width of the two hidden layers of each Q-network."})
     num_critics: int = field(default=2, metadata={"help": "Q-networks; a score is the least of them."})
-    max_reply_tokens: int = field(default=45, metadata={"help": "The most tokens in a sampled utterance."})
+    max_reply_tokens: int = field(default=56, metadata={"help": "The most tokens in a sampled utterance."})
     sampling_temperature: float = field(default=0.8, metadata={"help": "The proposer's temperature."})
     sampling_top_k: int = field(default=20, metadata={"help": "The proposer samples among this many likeliest tokens."})
 

@@ -165,3 +165,19 @@ def test_extras_may_be_promised():
 def test_plain_wording_reads_back_as_its_price(act, holding):
     for text in plain_replies(state_of("100?"), act, holding, random.Random(0)):
         assert read_price(text.replace("$P", "$165"), 180, 100, own_price=180) == 165, text
+
+
+@pytest.mark.parametrize(
+    "text, prices", [("How much are you asking?", [180]), ("How much would you take?", [180, 170])]
+)
+def test_a_discount_is_open_only_to_a_buyer_who_asks_for_one(text, prices):
+    assert [move.price for move in legal_moves(state_of(text), [170])] == prices
+
+
+def test_an_earlier_price_below_the_floor_is_taken_back_in_words():
+    state = state_of("90?", says("I could do $100."), "That works for me", floor=140)
+    assert "earlier" in next(plain_replies(state, Act.ASK, True, random.Random(0)))
+
+
+def test_an_agreement_is_not_said_twice():
+    assert broken_rule("Okay that works for me. Okay $P works for me.", Act.AGREE, state_of("150?")) == "repeats itself"

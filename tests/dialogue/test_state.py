@@ -102,11 +102,21 @@ def test_questions(text, questions):
         ("Is the desk still around?", ["available"]),
         ("Is it unlocked and are you willing to negotiate?", ["unlisted", "price"]),
         ("What can you tell me about its condition and price?", ["listed", "price"]),
+        ("I would like some more info regarding it", ["listed"]),
+        ("How many of them are there?", ["unlisted"]),
+        ("Can you knock off a couple bucks since I am driving there?", ["price"]),
+        ("If you could bring it to me so I dont have to pay anyone, I'm in", ["declined"]),
+        ("Fine, if I come and haul it out myself", []),
+        ("How many handles does it have?", ["listed"]),
+        ("It has dents and is 12 years old.", []),
+        ("Could you bring it down a bit?", ["price"]),
+        ("Yes I am, does it come with a chair?", ["unlisted"]),
+        ("Is there any chipping?", ["listed"]),
         ("What is the average age of the neighbours?", ["unlisted"]),
     ],
 )
 def test_every_part_of_a_question_is_heard(text, kinds):
-    state = state_of(text, description="In great condition. Built in 1931.")
+    state = state_of(text, description="In great condition. Built in 1931. Two brass handles, one chipped.")
     assert [question.kind for question in open_questions(state)] == kinds
 
 
