@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--proposer", required=True, help="the folder of a proposer, or of a seller")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--episodes", type=int, default=100, help="for each run and buyer")
+    parser.add_argument("--buyers", nargs="*", default=[], help="as for `chai-hf eval`")
     parser.add_argument("--batch_size", type=int, default=16, help="episodes played at once")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     parser.add_argument("--output_dir", type=Path, default=Path("runs/compare"))
@@ -51,6 +52,7 @@ def main() -> None:
         folder = args.output_dir / f"arena-{run[0]}-{run[1]}"
         given = ["--dataset", args.eval_dataset, "--model", sellers[run], "--episodes", args.episodes]
         given += ["--sellers", "chai", "--floor", 0, "--batch_size", args.batch_size, "--output_dir", folder]
+        given += ["--buyers", *args.buyers] if args.buyers else []
         chai_hf("eval", *VARIANTS[run[0]][1].split(), *given)
         return json.loads((folder / "results.json").read_text(encoding="utf-8"))["sellers"]["chai"]
 
@@ -60,6 +62,7 @@ def main() -> None:
         results = dict(zip(runs, pool.map(play, runs), strict=True))
 
     columns = [("scripted", "revenue"), ("all", "revenue"), ("all", "acceptance"), ("all", "violations")]
+    columns = [(pool, measure) for pool, measure in columns if pool in results[runs[0]]]
     print("| variant |", " | ".join(f"{measure}, {pool} buyers" for pool, measure in columns), "|")
     print("|---" * (len(columns) + 1) + "|")
     for name in args.variants:

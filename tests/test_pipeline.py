@@ -40,7 +40,9 @@ def test_options(seller, sellers):
     assert run(seed=1) == run(seed=1) != run(seed=2)
     hot = [run(seed=seed, temperature=100) for seed in range(8)]
     assert any(reply["score"] < reply["candidates"][0]["score"] for reply in hot)
-    assert pipeline("chai-negotiation", model=sellers["llama"], seed=2, device="cpu")(BID) == seller(BID, seed=2)
+    assert pipeline("chai-negotiation", model=sellers["llama"], seed=2, device=seller.device)(BID) == seller(
+        BID, seed=2
+    )
 
 
 def test_batches_and_threads_give_the_replies_of_single_calls(seller):

@@ -52,7 +52,8 @@ _CONTACT = re.compile(
     re.I,
 )
 _VISIT = re.compile(
-    r"\b(?:i|we)\b.{0,24}\b(?:come(?! with| from)|pick|collect|see it|view|test|try|look at|stop by|move in|get it|meet)\b"
+    r"\b(?:i|we)\b.{0,24}\b(?:come(?! with| from)|pick|collect|see it|view|test|try|look at|stop by|move in|get it"
+    r"|meet)\b"
     r"|\bwhat time\b|\bwhen (?:are|would|works)\b",
     re.I,
 )
@@ -67,7 +68,8 @@ _BY_THE_BUYER = re.compile(
 )
 _OPEN_QUESTION = re.compile(r"\b(?:how (?:many|long|far|often)|where|which)\b.*\?", re.I)
 _SMALL_TALK = re.compile(
-    r"\bhow (?:are |r )?(?:you|u|we|things)\b|\bhow(?:'s| is) (?:it going|your)\b|\bwhat do you (?:say|think)\b|\bsound\W*$"
+    r"\bhow (?:are |r )?(?:you|u|we|things)\b|\bhow(?:'s| is) (?:it going|your)\b|\bwhat do you (?:say|think)\b"
+    r"|\bsound\W*$"
     r"|\b(?:that|this) (?:work|sound|be ok|ok|okay|possible|acceptable|doable|fair)\b|\byou (?:still )?there\b",
     re.I,
 )
