@@ -16,7 +16,7 @@ VARIANTS = {
     "no_text": ("--config no_text", "", 1),
     "1_utterance": ("--config seller", "--num_utterances 1", 1),
     "10_utterances": ("--config seller", "--num_utterances 10", 1),
-    "no_rules": ("--config no_rules", "", 1),
+    "no_rules": ("--config seller", "--no_rules", 1),
 }
 
 
