@@ -254,3 +254,7 @@ def test_amounts_are_ordered_and_agree_with_the_price(text, list_price):
 def test_a_plain_bid_reads_back_at_any_scale(list_price, share, form):
     bid = round(list_price * share)
     assert read_price(f"Would you take {form.format(bid)}?", list_price) == bid
+
+
+def test_collecting_at_the_ask_puts_the_ask_forward():
+    assert read_price("Great! I will pick it up today for $90. Thank you", 100, 90) == 90
