@@ -18,7 +18,7 @@ BATCH = 16
 ROUNDS = 40
 
 
-def compare(seller: Any, baseline: Baseline, batches: list[list[dict[str, Any]]]) -> tuple[list[float], list[float]]:
+def compare(seller: Any, baseline: Any, batches: list[list[dict[str, Any]]]) -> tuple[list[float], list[float]]:
     """The seconds of each batch, ours and the baseline's, in turn. The pipeline starts with no context cached."""
     ours, theirs = [], []
     for batch in batches:
@@ -55,6 +55,7 @@ def main() -> None:
     """Print the figures."""
     arguments = parser(__doc__)
     arguments.add_argument("--replies", type=int, default=32, help="dialogues to time, alone and in batches")
+    arguments.add_argument("--padded", action="store_true", help="also time the baseline as one batch; slow on a CPU")
     args = arguments.parse_args()
     dialogues = awaiting_reply(args.dataset, max(args.replies, BATCH))
     with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -73,10 +74,10 @@ def main() -> None:
         print(f"  {name}: median {np.median(times):.3f} s, 95th percentile {np.quantile(times, 0.95):.3f} s")
 
     batches = [dialogues[start : start + BATCH] for start in range(0, len(dialogues) - BATCH + 1, BATCH)]
-    batch, padded = map(statistics.mean, compare(seller, baseline, batches))
-    looped = BATCH * statistics.mean(alone)
-    print(f"a batch of {BATCH}: {min(padded, looped) / batch:.1f}× faster than the better baseline")
-    print(f"  pipeline {batch:.2f} s; baseline {padded:.1f} s as one padded batch, {looped:.1f} s one by one")
+    batch, padded = map(statistics.mean, compare(seller, baseline if args.padded else len, batches))
+    rivals = {"one by one": BATCH * statistics.mean(alone)} | ({"as one padded batch": padded} if args.padded else {})
+    print(f"a batch of {BATCH}: {min(rivals.values()) / batch:.1f}× faster than the better baseline")
+    print(f"  pipeline {batch:.2f} s; baseline", ", ".join(f"{time:.1f} s {way}" for way, time in rivals.items()))
 
     turns = np.mean([turn_times(seller, dialogue["listing"]) for dialogue in dialogues[:6]], axis=0)
     later = turns[ROUNDS // 2 :] / turns[1]

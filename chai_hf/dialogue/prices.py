@@ -141,7 +141,7 @@ _PAY = _any(r"""
 _PROPOSAL = _any(rf"""
     (?:accept|take|do|pay|match|meet|agree_to)_(?:your|the)(?:_(?:asking|full|list))?(?:_(?:offer|price)(?:_of)?)?
     ^_?sold_(?:for|at) willing_to middle_at half_?way_at meant? maybe not_even think_(?:about|of)
-    propose suggest closer_to \d+_to (?:pick(?:_\w+)?_up|collect)(?:_\w+){0,2}_for
+    propose suggest closer_to \d+_to (?:pick(?:_\w+)?_up|collect)(?:_\w+){{0,2}}_for
     {_PAY} (?:how|what)_?'?(?:a?bout|does|is|would) say make_it call_it budget limit max(?:imum)? min(?:imum)?
     lowest highest (?:best|most|least)_(?:i|we) (?:final|best|last|my)_price bottom_line (?:down|up|it|price)_to
     (?:yours|it|them|deal)_(?:for|at) (?:firm|deal|stick|stay|stand)\w*_(?:at|on|with|to) as_(?:low|high)_as
