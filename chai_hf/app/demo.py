@@ -48,12 +48,14 @@ def build_demo(seller: Any = None, analytics: bool = False) -> gr.Blocks:
                 message = gr.Textbox(label="Your message", placeholder="Would you take 120?", submit_btn="Send")
                 with gr.Row(equal_height=True):
                     amount = gr.Textbox(
-                        label="Formal offer", show_label=False, placeholder="Amount", container=False, min_width=70
+                        label="Formal offer", show_label=False, placeholder="Amount", container=False, min_width=60
                     )
-                    offer, accept, reject = (gr.Button(name, min_width=70) for name in ("Offer", "Accept", "Reject"))
+                    offer, accept, reject = (gr.Button(name, min_width=60, size="md") for name in ("Offer", "Accept", "Reject"))
         with gr.Row():
-            why = gr.HTML(elem_id="why", css_template=_STYLE)
-            plot = gr.HTML(elem_id="plot")
+            with gr.Column(min_width=300):
+                why = gr.HTML(elem_id="why", css_template=_STYLE)
+            with gr.Column(min_width=300):
+                plot = gr.HTML(elem_id="plot")
 
         def step(make_turn: Callable[[str, str], dict[str, Any]] | None) -> Callable[..., tuple[Any, ...]]:
             def handle(current: dict[str, Any] | None, text: str, offered: str, *values: Any) -> tuple[Any, ...]:

@@ -151,9 +151,9 @@ def _has_a_purpose(sentence: str, act: Act, state: State, closing: bool) -> bool
         )
         about_theirs = act == Act.ASK and re.search(r"\byour\b|\bthat\b", sentence, re.I)
         named = [word for word in words(sentence.replace(PRICE, "")) if word not in HAGGLING_WORDS | CLOSING_WORDS]
-        negated = NEGATION.search(sentence)
+        doubtful = NEGATION.search(sentence) or (act == Act.AGREE and "?" in sentence)
         framed = _PRICE_FRAME.search(sentence) and 3 <= len(words(sentence)) <= 20 and not described
-        return bool(framed) and len(named) <= 2 and (refusing or not (about_theirs or negated))
+        return bool(framed) and len(named) <= 2 and (refusing or not (about_theirs or doubtful))
     if closing:
         short = len(words(sentence)) <= 8 and not fact_stems(sentence)
         return short and bool(_CLOSING.search(sentence)) and not NEGATION.search(sentence) and "?" not in sentence

@@ -37,5 +37,6 @@ def test_two_visitors_haggle_apart_and_text_stays_text(seller):
             playwright.expect(first.locator("#talk")).to_contain_text("Deal at $180.")
             assert first.evaluate("window.hacked") is None and second.locator(".turn").count() == 2
             assert second.evaluate("document.documentElement.scrollWidth") <= 390
+            assert second.locator("#why").bounding_box()["width"] > 280
     finally:
         demo.close()

@@ -179,5 +179,6 @@ def test_an_earlier_price_below_the_floor_is_taken_back_in_words():
     assert "earlier" in next(plain_replies(state, Act.ASK, True, random.Random(0)))
 
 
-def test_an_agreement_is_not_said_twice():
+def test_an_agreement_is_neither_a_question_nor_said_twice():
+    assert broken_rule("Okay, I can do that. How about $P?", Act.AGREE, state_of("150?")) == "does not fit the move"
     assert broken_rule("Okay that works for me. Okay $P works for me.", Act.AGREE, state_of("150?")) == "repeats itself"
