@@ -54,7 +54,7 @@ def seconds(job: Callable[..., object], *arguments: Any) -> float:
 
 def machine() -> str:
     """The CPU, its features, and the instructions that torch is allowed."""
-    cpu = getattr(torch.cpu, "get_capabilities", dict)()
+    cpu: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     features = ", ".join(name for name in _FEATURES if cpu.get(name))
     allowed = torch.backends.cpu.get_cpu_capability()
     return f"{cpu.get('cpu_name')} ({features}); using {allowed} on {torch.get_num_threads()} threads"
