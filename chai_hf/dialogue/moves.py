@@ -40,7 +40,10 @@ def draw_prices(state: State, count: int, lowest_share: float, rng: random.Rando
 
 def legal_moves(state: State, prices: Sequence[float] = (), rules: bool = True) -> list[Move]:
     """Every move open to the seller, given drawn `prices`. Never empty."""
-    drawn = sorted({round_price(price, state.listing.price) for price in prices}, reverse=True)
+    for scale in (state.listing.price, state.listing.price / 5):  # finer, where rounding would leave no concession
+        drawn = sorted({round_price(price, scale) for price in prices}, reverse=True)
+        if any(price < state.ask for price in drawn):
+            break
     return _ruled_moves(state, drawn) if rules else _free_moves(state, drawn)
 
 

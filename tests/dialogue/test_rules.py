@@ -182,3 +182,9 @@ def test_an_earlier_price_below_the_floor_is_taken_back_in_words():
 def test_an_agreement_is_neither_a_question_nor_said_twice():
     assert broken_rule("Okay, I can do that. How about $P?", Act.AGREE, state_of("150?")) == "does not fit the move"
     assert broken_rule("Okay that works for me. Okay $P works for me.", Act.AGREE, state_of("150?")) == "repeats itself"
+
+
+@pytest.mark.parametrize("price, counter", [(10, 9.75), (15, 14.5), (180, 175)])
+def test_rounding_leaves_a_concession_on_cheap_items_too(price, counter):
+    moves = legal_moves(state_of(offer(price / 2), price=price), [0.97 * price])
+    assert [move.price for move in moves if move.act == Act.ASK] == [price, counter]
