@@ -50,7 +50,9 @@ def build_demo(seller: Any = None, analytics: bool = False) -> gr.Blocks:
                     amount = gr.Textbox(
                         label="Formal offer", show_label=False, placeholder="Amount", container=False, min_width=60
                     )
-                    offer, accept, reject = (gr.Button(name, min_width=60, size="md") for name in ("Offer", "Accept", "Reject"))
+                    offer, accept, reject = (
+                        gr.Button(name, min_width=60, size="md") for name in ("Offer", "Accept", "Reject")
+                    )
         with gr.Row():
             with gr.Column(min_width=300):
                 why = gr.HTML(elem_id="why", css_template=_STYLE)
