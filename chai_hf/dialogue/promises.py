@@ -6,7 +6,8 @@ from chai_hf.dialogue.schema import Listing
 
 EXTRAS = {
     "delivery": re.compile(
-        r"\bdeliver\w*|\bdrop (?:\w+ ){0,2}off (?:at|to|for)\b|\bdrop (?:it|them) (?:off|by)\b|\bdrop-?off\b"
+        r"\bdel[ei]{1,2}ver\w*|\bcome to my\b"
+        r"|\bdrop (?:\w+ ){0,2}off (?:at|to|for)\b|\bdrop (?:it|them) (?:off|by)\b|\bdrop-?off\b"
         r"|\b(?:bring|drive|haul|transport) (?:it|them|this)\b(?! down| up\b)"
         r"|\bmeet (?:me|you)\b(?! (?:in the middle|at \$|half))",
         re.I,
@@ -14,8 +15,12 @@ EXTRAS = {
     "shipping": re.compile(
         r"\bship(?:s|ped|ping|ment)?\b|\bpostage\b|\b(?:mail|post|send) (?:it|them)\b|\bcourier", re.I
     ),
-    "warranty": re.compile(r"\bwarrant\w+|\bguarant\w+", re.I),
-    "refunds": re.compile(r"\brefund\w*|\bmoney.back\b|\breturns?\b|\b(?:take|bring|give) it back\b", re.I),
+    "warranty": re.compile(r"\bwarrant\w+|\bg[ua]{1,2}r[ae]nt\w+", re.I),
+    "refunds": re.compile(
+        r"\brefund\w*|\bmoney.back\b|(?<!tax )(?<!\bin )\breturns?\b"
+        r"|\b(?:take|bring|give) it back\b",
+        re.I,
+    ),
     "free items": re.compile(
         r"\b(?:throw|toss)\w* (?:\w+ ){0,3}in\b"
         r"|(?<!feel )(?<!smoke.)(?<!pet.)(?<!hands.)(?<!'m )(?<!am )(?<!you )\bfree\b"

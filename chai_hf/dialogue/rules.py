@@ -142,7 +142,7 @@ def clashes_with_price(text: str, holding: bool) -> bool:
 
 
 def _has_a_purpose(sentence: str, act: Act, state: State, closing: bool) -> bool:
-    refusing = act == Act.ASK and state.bid is not None and bool(_REFUSAL.search(sentence))
+    refusing = act == Act.ASK and state.fresh_bid and bool(_REFUSAL.search(sentence))
     if PRICE in sentence:
         described = re.search(
             r"\b(?:it's|it is|is|are|has) (?:\w+ )?(?:in|good|great|close)\b|\b(?:since|because|and it|close to)\b",

@@ -4,6 +4,7 @@ import re
 
 NEGATION = re.compile(r"\b(?:no|not|never|none|nothing|without|cannot|cant|dont|wont|nope|nah)\b|n't\b", re.I)
 
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[Ss]q\.)(?<!pprox\.)\s+|(?<=[a-z][!?])(?=[A-Za-z])")
 _ASSENT = re.compile(
     r"(?<!good )(?<!great )(?<!big )(?<!better )(?<!make a )\bdeal\b(?! with)|^\W*sold\b|\bagreed?\b"
     r"|\bi(?:'ll| will| can)? accept\b"
@@ -24,7 +25,7 @@ _RESERVATION = re.compile(
 
 def sentences(text: str) -> list[str]:
     """Split normalised text after its full stops, question marks and exclamation marks."""
-    return [part for part in re.split(r"(?<=[.!?])\s+|(?<=[a-z][!?])(?=[A-Za-z])", text) if part]
+    return [part for part in _SENTENCE_END.split(text) if part]
 
 
 def words(text: str) -> list[str]:

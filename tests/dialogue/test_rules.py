@@ -151,6 +151,11 @@ def test_reasons(text, reason):
     assert found is None if reason is None else reason in found
 
 
+def test_only_a_new_bid_is_called_too_low():
+    state = state_of("100?", says("How about $170?"), "I can't afford it.")
+    assert broken_rule("That's too low. I could do $P.", Act.ASK, state) == "does not fit the move"
+
+
 def test_a_reply_is_not_repeated():
     assert "repeats" in broken_rule("How about $P?", Act.ASK, state_of("100?", says("How about $170?"), "110?"))
 

@@ -120,6 +120,35 @@ def test_every_part_of_a_question_is_heard(text, kinds):
     assert [question.kind for question in open_questions(state)] == kinds
 
 
+@pytest.mark.parametrize(
+    "text, description, answer",
+    [
+        ("Any stains?", "In great condition.", ["In great condition", "more"]),
+        ("What condition is it in?", "A few blemishes.", ["A few blemishes", "more"]),
+        ("Does the price include a lamp?", "The lamp is included.", ["The lamp is included"]),
+        ("How much did you pay for it?", "Dark brown.", [""]),
+        ("When was it last oiled?", "Built in 1931.", [""]),
+        ("Any rust?", "Tires are in good condition.", [""]),
+        ("What shape is it in?", "Has brand new hinges.", [""]),
+        ("What condition is it in?", "Condition:\nSound", ["Condition: Sound"]),
+        ("How big is it?", "About 12 sq. ft. of surface", ["About 12 sq. ft"]),
+        ("How old is it?", "Oiled two weeks ago.", [""]),
+        ("Is the drawer lockable?", "The drawer slides well.", [""]),
+        ("Any trouble with the drawer?", "The drawer slides well.", ["The drawer slides well", "more"]),
+        ("Why are you selling the desk?", "We are downsizing.", ["We are downsizing"]),
+        ("Hi how are you, what colour is it?", "Dark brown.", ["Dark brown"]),
+        ("Tell me more about it", "Please check my other ads daily. Dovetail joints", ["Dovetail joints"]),
+    ],
+)
+def test_a_quote_answers_the_question_or_says_that_it_falls_short(text, description, answer):
+    assert [question.detail for question in open_questions(state_of(text, description=description))] == answer
+
+
+@pytest.mark.parametrize("text", ["What a lovely desk!", "I saw your post about the bureau?", "Fine, and yourself?"])
+def test_a_remark_asks_for_no_fact(text):
+    assert not open_questions(state_of(text))
+
+
 def test_a_fact_is_found_where_line_breaks_were_lost():
     state = state_of("What shape is it in? Any pets?", description="Two lamps in great condition Email me for more")
     assert open_questions(state) == (Question("listed", "Two lamps in great condition"), Question("unlisted", "more"))
