@@ -195,7 +195,7 @@ def _best(topics: list[re.Pattern[str]], wanted: set[str], listing: Listing) -> 
         return len(wanted & statement.stems), bool(whole)
 
     best = max(filter(on_topic, statements(listing)), key=merit, default=None)
-    return best and best.text
+    return best.text if best else None
 
 
 def is_general(question: str, listing: Listing) -> bool:
@@ -229,4 +229,4 @@ def summary(listing: Listing) -> str | None:
         if item.quotable and len(fact_stems(item.text) - title.stems) >= 2 and not _ABOUT_THE_AD.search(item.text)
     )
     best = max(fuller, key=merit, default=None)
-    return best and best.text
+    return best.text if best else None
