@@ -166,7 +166,7 @@ _QUOTE = _any(r"""
     (?:more|higher|better|lower|cheaper|\d+)_than did_(?:you|u)_\w+
 """)
 _ELSEWHERE = _any(r"""
-    paid payed spent invested owe retail\w* msrp rrp costs? worth valued? apprais\w+ originally normally usually
+    paid payed spent saved invested owe retail\w* msrp rrp costs? worth valued? apprais\w+ originally normally usually
     (?:bought|purchased|got|had)_(?:it|this|them|these)(?:_\w+){0,2}_(?:for|at) bought purchased sold
     (?:goes|sells|rents|runs|(?:they|these|those|ones|others|usually|normally|which|that)_(?:\w+_)?(?:go|sell|run))
     (?<!'m_)(?<!am_)(?:going|selling)_for (?:it|they|this)_(?:was|were) blue_?book kbb

@@ -5,8 +5,8 @@ from typing import Any
 
 from chai_hf.dialogue.candidates import Utterance
 from chai_hf.dialogue.money import format_price
-from chai_hf.dialogue.schema import BUYER
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
+from chai_hf.dialogue.schema import BUYER, Turn
+from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State, advance
 from chai_hf.evaluation.buyers import RuleBuyer, formal
 from chai_hf.evaluation.players import buyer_limit, read
 from chai_hf.model.proposer import Proposer, Request
@@ -47,4 +47,6 @@ def _as_turn(utterance: Utterance, state: State, bid: float, limit: float) -> di
     price = {Act.ASK: bid, Act.AGREE: state.ask}.get(utterance.act)
     own, theirs = (format_price(value or bid, state.listing.currency) for value in (price, state.ask))
     content = own.join(part.replace(OTHER_AMOUNT, theirs) for part in utterance.text.split(PRICE))
+    if advance(state, Turn(BUYER, content=content)).turns[-1].price != price:
+        return None  # its words agree, or name an amount, that the rule buyer did not set
     return {"role": BUYER, "type": "message", "content": content, "price": price}

@@ -138,6 +138,7 @@ def test_reads_the_price_put_forward(list_price, text, price):
     ("list_price", "text"),
     [
         (200, "I paid 400"),
+        (200, "I just saved $45, so I can buy my own"),
         (200, "I can't afford 180"),
         (200, "I don't think I can do 180"),
         (200, "180? That's too much."),

@@ -1,16 +1,19 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from support import CORPUS, offer, state_of
 
 from chai_hf import load_dialogues
 from chai_hf.app.cli import main
+from chai_hf.dialogue.candidates import Utterance
 from chai_hf.dialogue.schema import Turn
-from chai_hf.dialogue.state import advance
+from chai_hf.dialogue.state import Act, advance
 from chai_hf.evaluation import metric
 from chai_hf.evaluation.arena import Scenario, make_scenarios, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
 from chai_hf.evaluation.fitted_buyer import FittedBuyer
+from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
 from chai_hf.evaluation.referee import violations
 from chai_hf.evaluation.run import BUYERS, SELLERS, run_arena
 from chai_hf.evaluation.sellers import SCRIPTED_SELLERS
@@ -134,3 +137,13 @@ def test_the_fitted_buyer_is_the_fit_and_is_close_to_held_out_humans():
     loss = closeness.pop("log loss of the answers")
     assert loss["fitted"] < loss["base rates"]
     assert all(abs(row["humans"] - row["fitted"]) < 0.06 for row in closeness.values())
+
+
+@pytest.mark.parametrize("words", ["Sounds good, it's a deal.", "I could do $P.", "Then it is $N."])
+def test_the_language_model_buyer_says_no_amount_but_its_own(words):
+    def propose(requests):
+        return [SimpleNamespace(utterances=[Utterance(Act.SAY, words)]) for _ in requests]
+
+    record = play(SCRIPTED_SELLERS["concede_2"], LanguageModelBuyer(SimpleNamespace(propose=propose)), [LAMP])[0]
+    assert record["sold_price"] == 80
+    assert all(turn["price"] for turn in record["messages"][2:] if turn["type"] == "message")
