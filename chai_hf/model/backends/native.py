@@ -1,6 +1,8 @@
 """The fast path: a Llama or GPT-2 model with int8 weights, run by one call into C for each step."""
 
 import ctypes
+import mmap
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +14,7 @@ from chai_hf.model.backends.kernel import Block, Layer, Linear, Model, Norm, Uns
 from chai_hf.model.backends.tree import Extend, Feed, Node
 
 _TOKENS_AT_ONCE = 96  # their activations stay in the second-level cache
+_MADV_PAGEOUT = 21
 
 
 class NativeBackend:
@@ -153,12 +156,22 @@ class NativeBackend:
             packed[start : start + len(part)] = (part / step[:, None]).round()
         packed = packed.view(-1, panel, inputs).transpose(1, 2).contiguous()
         self._held.append(packed)
+        for module in modules:
+            _page_out(module.weight)
         self.bytes_per_step += packed.numel()
         return Linear(packed.data_ptr(), self._floats(scale), self._floats(bias), outputs, inputs)
 
     def _floats(self, tensor: torch.Tensor) -> int:
         self._held.append(tensor.detach().float().contiguous().clone())
         return self._held[-1].data_ptr()
+
+
+def _page_out(weight: torch.Tensor) -> None:
+    """Let Linux drop a weight's pages, which it reads from the model's file again if they are ever needed."""
+    if sys.platform == "linux":
+        offset = weight.data_ptr() % mmap.PAGESIZE
+        start, size = ctypes.c_void_p(weight.data_ptr() - offset), ctypes.c_size_t(weight.nbytes + offset)
+        ctypes.CDLL(None).madvise(start, size, _MADV_PAGEOUT)
 
 
 def _check_supported(language_model: Any) -> None:
