@@ -71,7 +71,7 @@ def main() -> None:
     """Print the median times of both."""
     seller = load_seller(parser(__doc__).parse_args())
     if shutil.which(PROGRAM) is None or seller.model.config.text_config.model_type != "llama":
-        raise SystemExit(f"this needs {PROGRAM} (`conda install -c conda-forge llama.cpp`) and a Llama backbone")
+        raise SystemExit(f"this needs {PROGRAM}, from a llama.cpp built for this CPU, and a Llama backbone")
     with tempfile.TemporaryDirectory() as folder:
         write_gguf(merged_copy(seller.model.language_model, torch.float32), path := Path(folder) / "model.gguf")
         runs = [
