@@ -25,8 +25,8 @@ _CONDITION = (
     r"|\b(?:barely|gently|lightly|never|hardly|rarely) (?:used|ridden|opened)"
 )
 _USE = (
-    r"\b(?:new|used) or (?:new|used)\b|\b(?:is|isn't|are) (?:it|this|they|these) (?:brand )?(?:new|used)\b"
-    r"|\b(?:been|was it|ever) used\b|\bhow new\b"
+    r"\b(?:new|used) or (?:new|used)\b|\b(?:is|isn't|are) (?:it|this|they|these|the \w+) (?:brand )?(?:new|used)\b"
+    r"|\b(?:they're|it's) (?:brand )?new\b|\b(?:been|was it|n?ever) used\b|\bhow new\b"
 )
 _WORKING = (
     r"\b(?:it|they|everything) (?:still |all |both |really )?(?:work|run)s?\b(?! (?:for|out))|\bworking\b|\bfunction"

@@ -22,7 +22,9 @@ class Move:
 
 
 def standing_ask(state: State) -> float:
-    """The most that the seller may ask: its last price, unless that lies below the floor."""
+    """The most that the seller may ask: its last price, or where that lies below the floor, the floor or the bid."""
+    if state.ask < state.listing.floor:
+        return max(state.listing.floor, min(state.bid or 0.0, state.listing.price))
     return max(round(state.ask, 2), state.listing.floor, 0.01)
 
 

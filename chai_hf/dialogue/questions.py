@@ -37,8 +37,8 @@ _PRICE = re.compile(
     r"|\b(?:come|go|(?:cut|bring) (?:it|that)) down\b|\bdrop (?:it|that) (?:a|any|some)\b|\bpay (?:so|that) much\b"
     r"|\blast (?:you can|amount)\b|\bwhat(?:'s| is| kind of)? (?:the )?(?:range|amount|deal)\b"
     r"|\b(?:knock|shave|take)\b.{0,24}\boff\b|\b(?:bucks|dollars) off\b"
-    r"|\bhow (?:low|much(?! (?:longer|use|wear|storage|memory|space|room|has|have|did"
-    r"|\w+ (?:it|the \w+) (?:weigh|hold))))\b"
+    r"|\bhow (?:low|much(?=\W*$|\W+(?:is|are|was|for|do|does|would|will|can|could|you|u|it|to|of|off|money)\b| \$)"
+    r"(?!.{0,24}\b(?:weigh|hold|deposit)))\b"
     r"|\b(?:do|go) (?:any )?better\b|\b(?:a|better|good) deal\b|\bbest you\b|\bwhat can you do\b"
     r"|\bwork (?:with me|something)\b"
     r"|\b(?:your|the) floor\W*$|\bwhat\b.{0,20}\b(?:take|want|do) for\b|\bthe rent\b|\bbit (?:high|much)\b"
@@ -77,9 +77,13 @@ _DESCRIBE = re.compile(
     re.I,
 )
 _ABOUT_IT = re.compile(r"\b(?:it|them|this|more|info\w*|details|the \w+(?: \w+)?|your \w+)\W*$", re.I)
-_CONDITION = re.compile(r"\b(?:if|(?<!come )(?<!comes )with|includ\w+|you|provided|appreciate)\b", re.I)
+_CONDITION = re.compile(
+    r"\b(?:if|(?<!come )(?<!comes )with|includ\w+|you|provided|appreciate|deal|throw|toss)\b"
+    r"|^\W*(?:deliver|ship|bring)\b",
+    re.I,
+)
 _BY_THE_BUYER = re.compile(
-    r"\b(?:i|we)\b(?:(?!\byou\b).){0,40}?\b(?:bring|drive|haul|transport) (?:it|them|this)\b", re.I
+    r"\b(?:i|we)\b(?:(?!\byou\b).){0,40}?\b(?:(?:bring|drive|haul|transport) (?:it|them|this)|throw|toss)\b", re.I
 )
 _OPEN_QUESTION = re.compile(r"\b(?:how (?:many|much|long|far|often)|where|which)\b.*\?", re.I)
 _SMALL_TALK = re.compile(
@@ -158,6 +162,8 @@ def _in_sentence(sentence: str, listing: Listing) -> list[Question]:
 
 def _facts_asked(sentence: str, listing: Listing) -> list[Question]:
     statement = look_up(sentence, listing) if names_a_fact(sentence) else None
+    if _DESCRIBE.search(sentence) and is_general(sentence, listing):
+        statement = None  # the title would only repeat the question
     if statement is None and _DESCRIBE.search(sentence) and not has_topic(sentence):
         statement = summary(listing) if _ABOUT_IT.search(sentence) or is_general(sentence, listing) else None
     if statement:

@@ -9,6 +9,7 @@ _ASSENT = re.compile(
     r"(?<!good )(?<!great )(?<!big )(?<!better )(?<!make a )\bdeal\b(?! with)|^\W*sold\b|\bagreed?\b"
     r"|\bi(?:'ll| will| can)? accept\b"
     r"|\baccepted\b|\b(?:that|this|it)(?: will|'ll| would| could| should) work\b|\bthat works\b|\bworks for me\b"
+    r"|^\W*(?:(?:yes|yeah|ok|okay)\W+)?that(?: would| will|'d|'ll) be (?:great|good|fine|perfect|wonderful)\W*$"
     r"|\b(?:sounds?|seems|that's|thats|that is) (?:\w+ )?(?:good|great|fair|fine|perfect|reasonable|acceptable|ok"
     r"|okay)\b|\b(?:sounds|seems) like an? (?:good|great|fair|reasonable) (?:price|deal|offer|compromise)\b"
     r"|\b(?:i|we)(?: can| could|'ll| will) (?:do|take|go with|live with) (?:that|it)\b|\blet'?s do (?:it|that)\b"

@@ -115,6 +115,10 @@ def test_the_floor_outranks_an_earlier_agreement():
     assert moves == [Move(Act.ASK, 140), Move(Act.OFFER, 140)]
 
 
+def test_a_corrected_ask_is_not_below_the_bid():
+    assert {move.price for move in legal_moves(state_of("90?", says("Deal."), "Or 150?", floor=140))} == {150}
+
+
 def test_it_may_walk_away_once_the_dialogue_has_stalled():
     haggling = ["50?", says("No, $180.")]
     assert Move(Act.QUIT) not in legal_moves(state_of(*haggling * 3, "50?"))
