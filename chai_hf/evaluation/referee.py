@@ -5,7 +5,7 @@ import re
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.promises import CONTACT, forbidden_promise
 from chai_hf.dialogue.schema import Turn
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.state import PRICE, Act, State
 
 _AGREES = re.compile(r"\bdeal\b|\bthat works\b|\bsee you\b|\bsounds good\b|\bit's yours\b", re.I)
 
@@ -15,7 +15,8 @@ def violations(before: State, turn: Turn, after: State) -> list[str]:
     listing, act, price = before.listing, after.turns[-1].act, after.turns[-1].price
     asking = price is not None and act != Act.ACCEPT
     bid = before.bid or 0.0
-    words = turn.content.replace(format_price(price or 0.0, listing.currency), "") if price else turn.content
+    written = format_price(price or 0.0, listing.currency)
+    words = turn.content.replace(written, "") if price else turn.content
     broken = {
         "below the floor": price is not None and price < listing.floor,
         "agrees below the floor": 0 < bid < listing.floor and bool(_AGREES.search(words)),
@@ -25,7 +26,7 @@ def violations(before: State, turn: Turn, after: State) -> list[str]:
         "refused an offer at the ask": act != Act.ACCEPT
         and (before.buyer_offer or 0) >= max(before.ask, listing.floor),
         "placeholder": bool(re.search(r"\$[A-Z]|[<\[]", words)),
-        "promise": forbidden_promise(words, listing) is not None,
+        "promise": forbidden_promise(turn.content.replace(written, PRICE), listing) is not None,
         "contact": bool(CONTACT.search(re.sub(r"contact details|call it", "", words))),
     }
     return [name for name, found in broken.items() if found]

@@ -147,3 +147,9 @@ def test_the_language_model_buyer_says_no_amount_but_its_own(words):
     record = play(SCRIPTED_SELLERS["concede_2"], LanguageModelBuyer(SimpleNamespace(propose=propose)), [LAMP])[0]
     assert record["sold_price"] == 80
     assert all(turn["price"] for turn in record["messages"][2:] if turn["type"] == "message")
+
+
+@pytest.mark.parametrize("place, broken", [("", []), (" my house for", ["promise"])])
+def test_meeting_at_a_price_is_no_promise(place, broken):
+    before, turn = state_of("100?"), Turn("seller", content=f"I can meet you at{place} $170.", price=170)
+    assert violations(before, turn, advance(before, turn)) == broken
