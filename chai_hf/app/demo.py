@@ -48,7 +48,12 @@ def build_demo(seller: Any = None, analytics: bool = False) -> gr.Blocks:
                 message = gr.Textbox(label="Your message", placeholder="Would you take 120?", submit_btn="Send")
                 with gr.Row(equal_height=True):
                     amount = gr.Textbox(
-                        label="Formal offer", show_label=False, placeholder="Amount", container=False, min_width=60
+                        label="Formal offer",
+                        show_label=False,
+                        placeholder="Amount",
+                        container=False,
+                        min_width=90,
+                        max_lines=1,
                     )
                     offer, accept, reject = (
                         gr.Button(name, min_width=60, size="md") for name in ("Offer", "Accept", "Reject")

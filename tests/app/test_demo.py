@@ -38,5 +38,6 @@ def test_two_visitors_haggle_apart_and_text_stays_text(seller):
             assert first.evaluate("window.hacked") is None and second.locator(".turn").count() == 2
             assert second.evaluate("document.documentElement.scrollWidth") <= 390
             assert second.locator("#why").bounding_box()["width"] > 280
+            assert second.get_by_placeholder("Amount").bounding_box()["width"] > 80
     finally:
         demo.close()
