@@ -161,14 +161,16 @@ def _in_sentence(sentence: str, listing: Listing) -> list[Question]:
 
 
 def _facts_asked(sentence: str, listing: Listing) -> list[Question]:
-    statement = look_up(sentence, listing) if names_a_fact(sentence) else None
-    if _DESCRIBE.search(sentence) and is_general(sentence, listing):
-        statement = None  # the title would only repeat the question
-    if statement is None and _DESCRIBE.search(sentence) and not has_topic(sentence):
-        statement = summary(listing) if _ABOUT_IT.search(sentence) or is_general(sentence, listing) else None
+    named, describe = names_a_fact(sentence), _DESCRIBE.search(sentence)
+    if describe and is_general(sentence, listing):
+        statement = summary(listing)  # the title would only repeat the question
+    else:
+        statement = look_up(sentence, listing) if named else None
+        if statement is None and describe and not has_topic(sentence) and _ABOUT_IT.search(sentence):
+            statement = summary(listing)
     if statement:
         return [Question("listed", statement)]
     if near := look_near(sentence, listing):
         return [Question("listed", near), Question("unlisted", "more")]
-    asked = names_a_fact(sentence) or _DESCRIBE.search(sentence) or _OPEN_QUESTION.search(sentence)
+    asked = named or describe or _OPEN_QUESTION.search(sentence)
     return [Question("unlisted")] if asked else []
