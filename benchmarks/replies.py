@@ -19,10 +19,11 @@ ROUNDS = 40
 
 
 def compare(seller: Any, baseline: Any, batches: list[list[dict[str, Any]]]) -> tuple[list[float], list[float]]:
-    """The seconds of each batch, ours and the baseline's, in turn. The pipeline starts with no context cached."""
+    """The seconds of each batch, ours and the baseline's, in turn. The pipeline starts with nothing cached or read."""
     ours, theirs = [], []
     for batch in batches:
         seller.proposer.cache.clear()
+        seller.reader.clear()
         ours.append(seconds(seller, batch))
         theirs.append(seconds(baseline, batch))
     return ours, theirs

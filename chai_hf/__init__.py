@@ -18,7 +18,9 @@ _EXPORTS = {
     "ChaiTrainingArguments": "training.arguments",
     "DEFAULT_MODEL": "files",
     "load_dialogues": "data.load",
-    "read_price": "dialogue.prices",
+    "read_price": "reading.prices",
+    "Reader": "reading.reader",
+    **dict.fromkeys(("Amount", "Question", "Reading"), "dialogue.reading"),
 }
 __all__ = list(_EXPORTS)
 

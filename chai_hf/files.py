@@ -7,6 +7,8 @@ _PACKAGE = Path(__file__).resolve().parent
 
 DEFAULT_MODEL = str(_PACKAGE / "seller")
 """The trained seller that ships with the package."""
+DEFAULT_READER = str(_PACKAGE / "default_reader")
+"""The reader of any seller that was saved without one of its own."""
 
 
 def shipped(folder: str) -> Path:

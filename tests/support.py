@@ -10,8 +10,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from chai_hf.data.load import read_dialogues
-from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.state import replay
+from chai_hf.dialogue.schema import Dialogue
+from chai_hf.dialogue.state import advance
+from chai_hf.reading.transcript import read_states, read_turns
 
 ROOT = Path(__file__).parents[1]
 CORPUS = ROOT.parent / "shared/data/craigslist_bargain"
@@ -57,7 +58,11 @@ def dialogue(*turns, **listing):
 
 
 def state_of(*turns, **listing):
-    return replay(parse_dialogue(dialogue(*turns, **listing)))[-1]
+    return read_states(dialogue(*turns, **listing))[-1]
+
+
+def heard(state, turn):
+    return advance(state, turn, read_turns([Dialogue(state.listing, (turn,))])[0][0])
 
 
 def says(content, price=None):

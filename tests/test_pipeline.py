@@ -75,6 +75,13 @@ def test_what_cannot_be_answered(seller, inputs, options, message):
         seller(inputs, **options)
 
 
+def test_a_bad_dialogue_can_fail_alone(seller):
+    bad, good, ended = seller(
+        [dialogue(price=None), BID, dialogue({"role": "buyer", "type": "quit"})], on_error="return"
+    )
+    assert "listing.price" in bad["error"] and "has ended" in ended["error"] and good == seller(BID)
+
+
 def test_an_owners_filter(seller):
     reply = seller(BID, filters=[lambda item, _: "too cheap" if item["price"] < 170 else None], return_candidates=True)
     assert min(item["price"] for item in reply["candidates"]) >= 170

@@ -7,8 +7,15 @@ from pathlib import Path
 import pytest
 import torch
 from support import dialogue
+from transformers import AutoTokenizer
 
-from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline, load_dialogues
+from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline, Reader, load_dialogues
+from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.state import Act
+from chai_hf.model.features import action_features, candidate_rows, state_features
+from chai_hf.model.prompt import Prompter
+from chai_hf.reading.transcript import read_states
+from chai_hf.speaking.candidates import Candidate
 from chai_hf.training.proposals import read_shards
 
 STORED = Path(__file__).with_name("stored") / "1"
@@ -45,3 +52,39 @@ def test_proposals():
 def test_a_transcript():
     (row,) = load_dialogues(STORED / "chats.jsonl")
     assert (row["listing"]["title"], len(row["messages"]), row["sold_price"]) == ("Oak desk", 4, 180)
+
+
+@pytest.mark.parametrize("golden", [json.loads(line) for line in (STORED / "golden.jsonl").read_text().splitlines()])
+def test_prompts_and_features_are_those_that_stored_sellers_learned(golden, tokenizer):
+    state = read_states(golden)[-1]
+    prompter = Prompter(tokenizer, 512)
+    assert tokenizer.decode(sum(prompter.context(state.listing, state.turns), ())) == golden["prompt"]
+    assert state_features(state).tolist() == pytest.approx(golden["state"], abs=1e-3)
+    moves = [Move(Act(act), price) for act, price in enumerate([None, 160, 150, 165, 150, None, None])]
+    rows = torch.tensor(candidate_rows([Candidate(move, "") for move in moves], state))
+    actions = action_features(torch.tensor(state_features(state)).expand(len(rows), -1), rows)
+    torch.testing.assert_close(actions, torch.tensor(golden["actions"]), atol=2e-3, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+
+
+def test_a_version_1_seller_gets_the_default_reader_and_is_saved_as_version_2(stored):
+    model = ChaiCriticModel.from_pretrained("seller")
+    assert model.reader is Reader.from_pretrained()
+    model.save_pretrained("again")
+    assert ChaiCriticModel.from_pretrained("again").config.format_version == 2
+
+
+@pytest.mark.parametrize("key", ["format_version", "script_version"])
+def test_a_newer_version_is_refused(key, stored):
+    for path, load in [
+        ("proposals/shard-000000/utterances.json", lambda: list(read_shards(Path("proposals")))),
+        ("proposer/chai_proposer.json", lambda: ChaiCriticModel.from_proposer("proposer")),
+        ("seller/config.json", lambda: ChaiCriticModel.from_pretrained("seller")),
+    ]:
+        Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | {key: 99}))
+        with pytest.raises(ValueError, match="upgrade chai-hf"):
+            load()

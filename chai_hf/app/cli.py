@@ -74,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     for name in ("title", "price", "description", "category", "currency", "floor"):
         chat.add_argument(f"--{name}", help=f"the listing's {name}")
     chat.add_argument("--extras", nargs="*", help="what the seller may promise, such as delivery")
+    chat.add_argument("--notes", nargs="*", help="facts to tell a buyer who asks")
     chat.add_argument(
         "--show_candidates",
         "--show-candidates",
@@ -127,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
 def _add_seller(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a seller's folder or Hub id (default: the shipped one)")
     parser.add_argument("--revision", help="its branch, tag or commit on the Hub")
+    parser.add_argument("--reader", help="a reader's folder, in place of the seller's own")
     parser.add_argument("--device", help="a torch device (default: an accelerator if there is one)")
     parser.add_argument("--backend", default="auto", help="auto, native, prepacked, portable or plain")
     parser.add_argument("--seed", type=int, default=0)

@@ -16,7 +16,7 @@ def chat(args: argparse.Namespace) -> int:
     """Haggle in the terminal."""
     fields = {
         name: getattr(args, name)
-        for name in ("title", "price", "description", "category", "currency", "floor", "extras")
+        for name in ("title", "price", "description", "category", "currency", "floor", "extras", "notes")
     }
     dialogue = terminal.opening_dialogue(
         args.listing, {name: value for name, value in fields.items() if value is not None}
@@ -97,4 +97,4 @@ def _load_seller(args: argparse.Namespace) -> Any:
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"--device: {args.device} cannot be used ({error}); leave it out, or give cpu") from None
     model = ChaiCriticModel.from_pretrained(args.model, revision=args.revision)
-    return ChaiNegotiationPipeline(model, device=device, backend=args.backend, **options)
+    return ChaiNegotiationPipeline(model, device=device, backend=args.backend, reader=args.reader, **options)

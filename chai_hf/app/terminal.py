@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from chai_hf.app.conversation import EXAMPLE, current_state, describe_result, describe_turn, exchange
+from chai_hf.app.conversation import EXAMPLE, current_state, describe_result, describe_status, describe_turn, exchange
 from chai_hf.data.report import printable
 from chai_hf.dialogue.money import format_price
+from chai_hf.dialogue.schema import parse_dialogue
 
-HELP = "You are the buyer. Write a message, or: /offer PRICE, /accept, /reject, /quit."
+HELP = "You are the buyer. Write a message, or: /offer PRICE, /accept, /decline, /reject, /quit."
 _LONGEST_LINE = 2_000
 
 
@@ -21,6 +22,8 @@ def opening_dialogue(file: str | None, fields: dict[str, Any]) -> dict[str, Any]
         "listing": listing | fields if isinstance(listing, dict) else listing,
         "messages": stored.get("messages") or [],
     }
+    if "listing" in stored:
+        parse_dialogue(stored | dialogue)  # a floor beside the listing is refused, not dropped
     if current_state(dialogue).ended:
         dialogue["messages"] = []
     return dialogue
@@ -28,13 +31,13 @@ def opening_dialogue(file: str | None, fields: dict[str, Any]) -> dict[str, Any]
 
 def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
     """Talk until the dialogue or the input ends. From a pipe, a line that was refused makes the status 1."""
-    listing, typed, status = current_state(dialogue).listing, sys.stdin.isatty(), 0
+    listing, typed, status = current_state(dialogue, seller.reader).listing, sys.stdin.isatty(), 0
     _show(f"{listing.title}: {format_price(listing.price, listing.currency)}")
     for line in filter(None, [listing.description, HELP]):
         _show(line)
     for turn in dialogue["messages"]:
         _show(f"{turn['role']}: {describe_turn(turn, listing.currency)}")
-    while not (state := current_state(dialogue)).ended:
+    while not (state := current_state(dialogue, seller.reader)).ended:
         try:
             line = input("buyer: " if typed else "").lstrip("\ufeff").strip()
         except EOFError:
@@ -54,6 +57,7 @@ def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
             if show_candidates:
                 _show_candidates(reply, listing.currency)
             _show(f"seller: {describe_turn(reply, listing.currency)}")
+            _show(f"  ({describe_status(reply, listing.currency)})")
     _show(describe_result(state))
     return status
 
@@ -87,7 +91,7 @@ def _parse_line(line: str) -> dict[str, Any]:
     command, _, rest = line[1:].partition(" ")
     if command.lower() == "offer":
         return {"type": "offer", "price": rest}
-    if command.lower() in ("accept", "reject", "quit") and not rest:
+    if command.lower() in ("accept", "decline", "reject", "quit") and not rest:
         return {"type": command.lower()}
     raise ValueError(f"{line[:40]} is no command. {HELP}")
 

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from chai_hf.data.words import MOVES, SPEAKERS, fold, is_null, read_result
+from chai_hf.data.words import MOVES, is_null, read_result
+from chai_hf.dialogue.keys import FLOOR_KEYS, SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
-from chai_hf.dialogue.schema import ENDINGS, SELLER, Dialogue, Listing, Turn, parse_dialogue, parse_listing, parse_turn
-from chai_hf.dialogue.state import replay
+from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.schema import ENDINGS, SELLER, Dialogue, Listing, Turn, parse_dialogue, parse_turn, turn_words
+from chai_hf.dialogue.state import State, replay
+from chai_hf.reading.transcript import read_states
 
 LOWEST_DEAL, HIGHEST_DEAL = 0.2, 1.5
 
@@ -52,7 +55,7 @@ def _row(raw: Any, decimal: str | None, repairs: set[str]) -> dict[str, Any]:
     if not isinstance(raw, Mapping) or not isinstance(raw.get("listing"), Mapping):
         parse_dialogue(raw)
     given = _listing(raw["listing"], decimal)
-    listing = parse_listing(given)
+    listing = parse_dialogue(dict(raw) | {"listing": given, "messages": None}).listing
     turns = _order(_turns(raw.get("messages"), decimal, repairs), repairs)
     stated = read_result(raw.get("outcome"))
     if stated is None:
@@ -73,9 +76,10 @@ def _row(raw: Any, decimal: str | None, repairs: set[str]) -> dict[str, Any]:
     highest = max((turn.price or 0 for turn in turns if turn.type == "offer"), default=0)
     if round(highest / listing.price, 9) > HIGHEST_DEAL:
         raise Unusable(ODD_OFFER, f"{highest:g} offered, listed at {listing.price:g}")
-    floor = None if given["floor"] is None else listing.floor
+    floor = listing.floor if any(given[key] is not None for key in given if fold(key) in FLOOR_KEYS) else None
+    own = {"floor": floor, "pace": None if is_null(given.get("pace")) else listing.pace}
     return {
-        "listing": asdict(listing) | {"floor": floor, "extras": list(listing.extras)},
+        "listing": asdict(listing) | own | {"extras": list(listing.extras), "notes": list(listing.notes)},
         "messages": messages,
         "outcome": outcome,
         "sold_price": sold_price,
@@ -87,7 +91,11 @@ def _listing(raw: Mapping[str, Any], decimal: str | None) -> dict[str, Any]:
     listing = dict(raw) | {name: _text(raw.get(name)) for name in ("title", "description", "category")}
     if isinstance(raw.get("price"), str) and is_null(raw.get("currency")):
         listing["currency"] = find_currency(raw["price"])
-    return listing | {name: _amount(raw.get(name), f"listing.{name}", decimal) for name in ("price", "floor")}
+    return listing | {
+        name: _amount(raw.get(name), f"listing.{name}", decimal)
+        for name in listing
+        if fold(name) in ("price", *FLOOR_KEYS)
+    }
 
 
 def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
@@ -106,7 +114,7 @@ def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
         price = _optional_price(message.get("price"), f"{field}.price", decimal)
         priceless = kind == "offer" and price is None
         given = {"role": role, "type": "message" if priceless else kind, "price": price}
-        turn = parse_turn(given | {"content": _text(message.get("content"))}, field)
+        turn = parse_turn(given | {"content": _text(turn_words(message))}, field)
         blank = turn.type == "message" and turn.price is None and not turn.content.strip()
         if priceless or blank:
             repairs.add(NO_PRICE if priceless else BLANK)
@@ -138,14 +146,14 @@ def _settle_accept(
 ) -> list[Turn]:
     """Give a closing accept its meaning where no offer is pending."""
     *earlier, accept = turns
-    before, after = replay(Dialogue(listing, tuple(turns)))[-2:]
+    before, after = _states(Dialogue(listing, tuple(turns)))[-2:]
     if before.buyer_offer if accept.role == SELLER else before.seller_offer:
         return turns
-    if not (after.deal_price or sold_price) or (stated == "no_deal" and not _answers_offer(turns)):
+    if not (after.turns[-1].price or sold_price) or (stated == "no_deal" and not _answers_offer(turns)):
         repairs.add(EMPTY_ACCEPT)
         in_words = [replace(accept, type="message")] if accept.content.strip() else []
         return earlier + in_words
-    if sold_price not in (None, after.deal_price):
+    if sold_price not in (None, after.turns[-1].price):
         repairs.add(LOOSE_ACCEPT)
         return [*earlier, replace(accept, price=sold_price)]
     return turns
@@ -153,7 +161,9 @@ def _settle_accept(
 
 def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: set[str]) -> tuple[str, float | None]:
     """Settle the outcome and sold price between the closing move and what the log states."""
-    last = replay(dialogue)[-1]
+    last = _states(dialogue, needs_price=stated == "deal" and sold_price is None)[-1]
+    if dialogue.turns[-1].type == "accept":  # with no offer pending it is an offer, but a log that stops there has sold
+        last = replace(last, ended=True, deal_price=last.turns[-1].price)
     if sold_price is not None:
         if stated == "no_deal":
             raise Unusable(CONTRADICTION, f"no deal, yet sold at {sold_price:g}")
@@ -170,6 +180,15 @@ def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: 
         repairs.add(PRICELESS_DEAL if sold_price is None else PRICE_FROM_CHAT)
         return "unknown" if sold_price is None else "deal", sold_price
     return stated, sold_price
+
+
+def _states(dialogue: Dialogue, needs_price: bool = False) -> list[State]:
+    """The states. Reading is slow, so words are read only where the price of a sale can depend on them."""
+    *earlier, last = dialogue.turns
+    answers_offer = bool(earlier) and earlier[-1].type == "offer" and earlier[-1].role != last.role
+    if (last.type == "accept" and not answers_offer) or (needs_price and last.type not in ENDINGS):
+        return read_states(dialogue)
+    return replay(dialogue, [Reading()] * len(dialogue.turns))
 
 
 def _text(value: Any) -> Any:

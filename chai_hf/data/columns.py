@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from chai_hf.data.words import fold
+from chai_hf.dialogue.keys import fold
 
 # Where a table has several headers for one column, the earlier group wins. Two from one group are ambiguous.
 HEADERS = {

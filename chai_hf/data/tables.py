@@ -7,7 +7,8 @@ from typing import Any
 
 from chai_hf.data.columns import find_columns, meaning
 from chai_hf.data.records import Records
-from chai_hf.data.words import MOVES, SPEAKERS, fold, is_null, read_result
+from chai_hf.data.words import MOVES, is_null, read_result
+from chai_hf.dialogue.keys import SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
 
 AMOUNTS = ("list_price", "floor", "price", "sold_price", "buyer_target")

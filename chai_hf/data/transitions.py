@@ -1,12 +1,49 @@
 """Dialogues to transitions. A transition runs from one seller turn to the next."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from chai_hf.dialogue.moves import Move
-from chai_hf.dialogue.schema import SELLER, parse_dialogue
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.schema import SELLER, Dialogue, parse_dialogue
+from chai_hf.dialogue.state import Act, State, replay
+from chai_hf.reading.transcript import read_turns
+
+_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class Logged:
+    """A logged dialogue that has been read. `states` has the state before each turn and after the last, at floor 0."""
+
+    states: list[State]
+    outcome: str
+    sold_price: float | None
+    buyer_target: float | None = None
+
+
+def read_log(dialogues: Iterable[Mapping[str, Any] | Logged], reader: Any = None) -> list[Logged]:
+    """Read each dialogue once, in batches. Every later stage works on the result, which passes through unchanged."""
+    log, rest = [], iter(dialogues)
+    while batch := list(islice(rest, _AT_ONCE)):
+        parsed = [parse_dialogue(row) for row in batch if not isinstance(row, Logged)]
+        read = zip(parsed, read_turns(parsed, reader), strict=True)
+        log += [row if isinstance(row, Logged) else _logged(row, *next(read)) for row in batch]
+    return log
+
+
+def _logged(row: Mapping[str, Any], dialogue: Dialogue, readings: list[Reading]) -> Logged:
+    states = replay(replace(dialogue, listing=dialogue.listing.public()), readings)
+    last = states[-1]
+    outcome, price = row.get("outcome") or "unknown", row.get("sold_price") or last.deal_price
+    if last.turns and dialogue.turns[-1].type == "accept" and last.turns[-1].act == Act.OFFER and outcome != "no_deal":
+        outcome, price = "deal", price or last.turns[-1].price  # as `load_dialogues` reads a log that stops there
+    elif last.ended and outcome == "unknown":
+        outcome = "deal" if last.deal_price else "no_deal"
+    outcome = "unknown" if outcome == "deal" and price is None else outcome
+    return Logged(states, outcome, price if outcome == "deal" else None, row.get("buyer_target"))
 
 
 @dataclass(frozen=True)
@@ -30,26 +67,15 @@ class Transition:
     buyer_target: float | None = None
 
 
-def dialogue_transitions(dialogue: Mapping[str, Any], abandoned: str = "no_deal") -> list[Transition]:
-    """A transition for each seller turn. `abandoned` is the outcome of a failed dialogue that nobody formally ended."""
-    states = replay(parse_dialogue(dialogue))
-    last = states[-1]
-    outcome, price = dialogue.get("outcome") or "unknown", dialogue.get("sold_price") or last.deal_price
-    if last.ended and outcome == "unknown":
-        outcome = "deal" if last.deal_price else "no_deal"
-    elif not last.ended and outcome == "no_deal":
-        outcome = abandoned
-    if outcome == "deal" and price is None:
-        outcome = "unknown"
-    moves = [(state, turn) for state, turn in zip(states, last.turns, strict=False) if turn.role == SELLER]
+def dialogue_transitions(dialogue: Mapping[str, Any] | Logged, abandoned: str = "no_deal") -> list[Transition]:
+    """A transition for each seller turn. `abandoned` is the outcome of a failed dialogue that nobody ended."""
+    (logged,) = read_log([dialogue])
+    last = logged.states[-1]
+    outcome = abandoned if logged.outcome == "no_deal" and not (last.ended or last.left) else logged.outcome
+    moves = [(state, turn) for state, turn in zip(logged.states, last.turns, strict=False) if turn.role == SELLER]
     return [
         Transition(
-            state.without_floor(),
-            Move(turn.act, turn.price),
-            done=index == len(moves),
-            outcome=outcome,
-            deal_price=price if outcome == "deal" else None,
-            buyer_target=dialogue.get("buyer_target"),
+            state, Move(turn.act, turn.price), index == len(moves), outcome, logged.sold_price, logged.buyer_target
         )
         for index, (state, turn) in enumerate(moves, 1)
     ]

@@ -2,24 +2,21 @@
 
 import math
 import re
-import unicodedata
 from typing import Any
+
+from chai_hf.dialogue.keys import fold
 
 
 def _table(**meanings: str) -> dict[str, str]:
     return {word: meaning for meaning, words in meanings.items() for word in words.split()}
 
 
-SPEAKERS = _table(
-    buyer="buyer user customer client",
-    seller="seller assistant vendor owner merchant",
-    system="system",
-)
 MOVES = _table(
     message="message msg text chat",
     offer="offer counteroffer",
     accept="accept accepted",
-    reject="reject rejected decline declined",
+    decline="decline declined",
+    reject="reject rejected",
     quit="quit",
 )
 RESULTS = _table(
@@ -29,11 +26,6 @@ RESULTS = _table(
     unknown="unknown open pending ongoing inprogress",
 )
 _NULLS = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "\\n", "<na>"}
-
-
-def fold(value: Any) -> str:
-    """A word with its case, spacing and punctuation taken away: `"No-Deal "` is `"nodeal"`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(value)).casefold())
 
 
 def is_null(value: Any) -> bool:

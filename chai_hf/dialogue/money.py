@@ -6,6 +6,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from chai_hf.dialogue.currencies import minor_digits
+
 _SIGN = r"[$€£¥₹₩₽₺₪₫₱₦฿₴]"
 _CODE = r"USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|KRW|RUB|TRY|AED"
 _CURRENCY = re.compile(rf"(?:\b[A-Z]{{1,2}}(?=\$))?{_SIGN}|(?<![A-Za-z])(?:{_CODE}|kr|zł|Kč)(?![A-Za-z])")
@@ -61,21 +63,23 @@ def _parse_text(value: str, decimal: str | None) -> float:
 
 def format_price(price: float, currency: str) -> str:
     """`$1,250`, `€149.99` or `900 SEK`."""
-    digits = f"{price:,.2f}".removesuffix(".00")
+    digits = re.sub(r"\.0+$", "", f"{price:,.{max(2, minor_digits(currency))}f}")
     return f"{currency}{digits}" if unicodedata.category(currency[-1]) == "Sc" else f"{digits} {currency}"
 
 
-def cents_up(price: float) -> float:
-    """The least whole number of cents that is not below `price`."""
-    nearest = round(price, 2)
-    return nearest if nearest >= price else round(nearest + 0.01, 2)
+def round_up(price: float, currency: str = "$") -> float:
+    """The least whole number of the currency's minor units that is not below `price`."""
+    digits = minor_digits(currency)
+    nearest = round(price, digits)
+    return nearest if nearest >= price else round(nearest + 10.0**-digits, digits)
 
 
-def round_price(price: float, list_price: float) -> float:
+def round_price(price: float, list_price: float, currency: str = "$") -> float:
     """Round as people do: to the largest of 1, 5, 10, 50, 100, … that is at most a fortieth of the list price."""
+    digits = minor_digits(currency)
     if list_price < 40:
-        step = 1.0 if list_price >= 10 else 0.25 if list_price >= 2 else 0.01
+        step = 1.0 if list_price >= 10 or not digits else 0.25 if list_price >= 2 else 0.01
     else:
         step = 10.0 ** math.floor(math.log10(list_price / 40))
         step *= 5 if 5 * step <= list_price / 40 else 1
-    return round(max(1, round(price / step)) * step, 2)
+    return round(max(1, round(price / step)) * step, digits)

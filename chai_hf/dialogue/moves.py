@@ -4,12 +4,14 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chai_hf.dialogue.money import cents_up, round_price
-from chai_hf.dialogue.questions import Question, open_questions
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.currencies import minor_digits
+from chai_hf.dialogue.money import round_price, round_up
+from chai_hf.dialogue.state import SLIP, Act, State
 
 STALLED_AFTER = 4
 """A dialogue has stalled after this many bids in a row that are no better than an earlier one."""
+STOOD_BY = 2
+"""A repeated bid lowers no ask. After this many repeats it is the buyer's last word, and may be taken as it stands."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,8 @@ class Move:
 def standing_ask(state: State) -> float:
     """The most that the seller may ask: its last price, or where that lies below the floor, the floor or the bid."""
     if state.ask < state.listing.floor:
-        return max(state.listing.floor, min(state.bid or 0.0, state.listing.price))
-    return max(round(state.ask, 2), state.listing.floor, 0.01)
+        return max(state.listing.floor, round_up(min(state.bid or 0.0, state.listing.price), state.listing.currency))
+    return round_up(round(state.ask, max(2, minor_digits(state.listing.currency))), state.listing.currency)
 
 
 def is_settled(state: State) -> bool:
@@ -43,42 +45,68 @@ def draw_prices(state: State, count: int, lowest_share: float, rng: random.Rando
 def legal_moves(state: State, prices: Sequence[float] = (), rules: bool = True) -> list[Move]:
     """Every move open to the seller, given drawn `prices`. Never empty."""
     for scale in (state.listing.price, state.listing.price / 5):  # finer, where rounding would leave no concession
-        drawn = sorted({round_price(price, scale) for price in prices}, reverse=True)
+        drawn = sorted({round_price(price, scale, state.listing.currency) for price in prices}, reverse=True)
         if any(price < state.ask for price in drawn):
             break
-    return _ruled_moves(state, drawn) if rules else _free_moves(state, drawn)
+    return _ruled_moves(state, drawn) if rules or state.gone else _free_moves(state, drawn)
+
+
+def is_slip(state: State) -> bool:
+    """Whether the buyer's pending offer is so far above the list price that it is to be queried."""
+    return (state.buyer_offer or 0.0) > SLIP * state.listing.price
+
+
+def must_confirm(state: State) -> bool:
+    """Whether the seller must ask before it counts the ask as taken."""
+    unclear_offer = state.buyer_offer is not None and state.buyer_offer >= state.ask and not state.firm
+    return state.in_doubt or unclear_offer or is_slip(state)
+
+
+def status_after(state: State, move: Move) -> tuple[str, float | None]:
+    """Where the sale stands once the seller has made `move`, and the price if one is agreed."""
+    if move.act == Act.ACCEPT:
+        return "sold", move.price
+    if move.act in (Act.REJECT, Act.QUIT) or (move.price is None and (state.gone or state.left)):
+        return "closed", None
+    if move.price is None:
+        return ("agreed", state.agreed) if state.is_agreed and not state.obstacle else ("open", None)
+    meets = state.firm and state.bid is not None and move.price <= round_up(state.bid, state.listing.currency)
+    return ("agreed", move.price) if meets and not state.obstacle else ("open", None)
 
 
 def _ruled_moves(state: State, drawn: list[float]) -> list[Move]:
     floor, ask, bid, offer = state.listing.floor, standing_ask(state), state.bid, state.buyer_offer
+    if state.obstacle:
+        return [Move(Act.SAY)]
+    if must_confirm(state):
+        return [Move(Act.ASK, ask)]
     if offer is not None and offer >= ask:
         return [Move(Act.ACCEPT, offer)]
-    asked = {question.kind for question in open_questions(state)}
+    on_price = state.fresh_bid or state.asks("price", "discount")
+    on_facts = any(turn.reading.questions or turn.reading.conditions for turn in state.unanswered)
     walk_away = [Move(Act.QUIT if offer is None else Act.REJECT)]
     walk_away = walk_away if bid is not None and bid < floor and state.stalls >= STALLED_AFTER else []
 
     if bid is not None and bid >= ask:
-        close = [Move(Act.AGREE, ask), Move(Act.OFFER, ask)]
-        if state.fresh_bid or "price" in asked:
-            return close
-        return [Move(Act.SAY)] if asked or state.seller_offer == ask else [Move(Act.SAY), Move(Act.OFFER, ask)]
-    if is_settled(state):
-        if state.fresh_bid or "price" in asked:
-            return [Move(Act.ASK, ask), Move(Act.OFFER, ask), *walk_away]
-        return [Move(Act.SAY)] if asked else [Move(Act.ASK, ask), Move(Act.OFFER, ask)]
-    if not state.fresh_bid and "price" not in asked and (asked or bid is None):
-        return [Move(Act.SAY)]  # nobody has asked for a discount
+        if on_price:
+            return [Move(Act.AGREE, ask), Move(Act.OFFER, ask)]
+        return [Move(Act.SAY)] if on_facts or state.seller_offer == ask else [Move(Act.SAY), Move(Act.OFFER, ask)]
+    if not on_price and (on_facts or (bid is None and ask == state.listing.price)):
+        return [Move(Act.SAY)]
 
-    lower = [price for price in drawn if floor <= price < ask and price > (bid or 0.0)]
+    concede = state.may_concede and not is_settled(state)
+    lower = [price for price in drawn if concede and floor <= price < ask and price > (bid or 0.0)]
     counters = [Move(Act.ASK, ask), *(Move(Act.ASK, price, drawn=True) for price in lower)]
-    if bid is None:
-        return counters[:1] if Question("price", "only") in open_questions(state) else counters
+    if bid is None or not state.firm:  # a formal offer could be accepted as if it met the buyer's conditions
+        return counters + walk_away
     moves = counters + [Move(Act.OFFER, move.price, move.drawn) for move in counters]
-    if bid < floor:
+    stood_by = state.fresh_bid and bid == state.best_bid and state.stalls >= STOOD_BY and not is_settled(state)
+    if bid < floor or not (concede or stood_by):
         return moves + walk_away
     if offer is not None:
         return [*moves, Move(Act.ACCEPT, offer)]
-    return [*moves, Move(Act.AGREE, cents_up(bid)), Move(Act.OFFER, cents_up(bid))]
+    taken = round_up(bid, state.listing.currency)
+    return [*moves, Move(Act.AGREE, taken), Move(Act.OFFER, taken)]
 
 
 def _free_moves(state: State, drawn: list[float]) -> list[Move]:
@@ -100,7 +128,9 @@ def acts_to_propose(state: State, count: int, rules: bool = True) -> list[Act | 
     """
     if not rules:
         return [None] * count
-    acts = sorted({move.act for move in legal_moves(state.without_floor()) if move.act.type == "message"})
+    if state.obstacle or must_confirm(state):
+        return []  # these must be said exactly
+    acts = sorted({move.act for move in legal_moves(state.public()) if move.act.type == "message"})
     if state.buyer_offer is not None and not acts:
         return []
     return [acts[index % len(acts)] for index in range(count)]

@@ -1,17 +1,21 @@
 """The public dialogue shape, checked and turned into immutable values."""
 
 import unicodedata
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from chai_hf.dialogue.money import cents_up, find_currency, parse_amount
+from chai_hf.dialogue.currencies import minor_digits
+from chai_hf.dialogue.keys import EXTRAS, FLOOR_KEYS, MESSAGE_TYPES, SPEAKERS, TEXT_KEYS, extra_kind, fold
+from chai_hf.dialogue.money import find_currency, parse_amount, round_up
 
-BUYER, SELLER = "buyer", "seller"
-ROLES = {"buyer": BUYER, "user": BUYER, "seller": SELLER, "assistant": SELLER}
-TYPES = ("message", "offer", "accept", "reject", "quit")
+BUYER, SELLER, SYSTEM = "buyer", "seller", "system"
+TYPES = ("message", "offer", "accept", "decline", "reject", "quit")
 ENDINGS = ("accept", "reject", "quit")
 DEFAULT_FLOOR = 0.7
+PACES = {"fast": 0.0, "normal": 0.3, "patient": 0.6}
+"""What an unsold item is still worth to its owner, as a share of the list price."""
 
 MAX_TURNS = 2_000
 MAX_TITLE = 1_000
@@ -24,7 +28,7 @@ MIN_PRICE, MAX_PRICE = 0.01, 1e12
 
 @dataclass(frozen=True)
 class Listing:
-    """What is for sale. `floor` is private, and `extras` are what the seller may promise."""
+    """What is for sale. `floor` and `pace` are private, `extras` may be promised, and `notes` may be told."""
 
     title: str
     price: float
@@ -33,6 +37,18 @@ class Listing:
     currency: str = "$"
     floor: float = 0.0
     extras: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    available: bool = True
+    pace: float = 0.0
+
+    @property
+    def allowed(self) -> frozenset[str]:
+        """The kinds of promise that `extras` allow."""
+        return frozenset(filter(None, map(extra_kind, self.extras)))
+
+    def public(self) -> "Listing":
+        """The listing as a reader or a proposer may see it."""
+        return replace(self, floor=0.0, pace=0.0)
 
 
 @dataclass(frozen=True)
@@ -58,11 +74,23 @@ def parse_dialogue(raw: Any) -> Dialogue:
     if not isinstance(raw, Mapping):
         raise ValueError(f"a dialogue must be a dict with 'listing' and 'messages', not {type(raw).__name__}")
     listing = parse_listing(raw.get("listing"))
+    for key, value in raw.items():
+        if fold(key) in (*FLOOR_KEYS, "notes", "available", "extras", "pace") and value is not None:
+            _refuse_misplaced(key, value, raw["listing"])
     messages = _items(raw.get("messages"), "messages", MAX_TURNS)
     turns = tuple(parse_turn(message, f"messages[{index}]") for index, message in enumerate(messages))
     if sum(len(turn.content) for turn in turns) > MAX_DIALOGUE:
         raise ValueError(f"messages: over the limit of {MAX_DIALOGUE:,} characters in all; leave out the oldest")
     return Dialogue(listing, turns)
+
+
+def _refuse_misplaced(key: str, value: Any, listing: Mapping[str, Any]) -> None:
+    """A listing's field beside the listing would be ignored. Free text under `notes` may be the user's own."""
+    name = "floor" if fold(key) in FLOOR_KEYS else fold(key)
+    if name == "floor" and listing.get("floor") != value:
+        raise ValueError(f"{key}: a floor belongs in the listing; move it to listing.floor")
+    if listing.get(name) is None:
+        warnings.warn(f"{key}: ignored beside the listing; to use it, move it to listing.{name}", stacklevel=3)
 
 
 def parse_listing(raw: Any) -> Listing:
@@ -75,38 +103,90 @@ def parse_listing(raw: Any) -> Listing:
     price = _price(raw.get("price"), "listing.price")
     if price is None:
         raise ValueError("listing.price: required; give the asking price")
-    floor = _price(raw.get("floor"), "listing.floor", least=0.0)
+    floor, currency = _floor(raw), _currency(raw)
     if floor is not None and floor > price:
         raise ValueError(f"listing.floor: {floor:g} is above listing.price ({price:g}); lower it or raise the price")
-    extras = raw.get("extras")
-    extras = _items([extras] if isinstance(extras, str) else extras, "listing.extras", MAX_EXTRAS)
-    extras = [_text(extra, "listing.extras", MAX_TITLE).strip() for extra in extras]
-    floor = cents_up(round(DEFAULT_FLOOR * price, 6) if floor is None else floor)
+    extras = _texts(raw.get("extras"), "listing.extras", MAX_TITLE)
+    for extra in extras:
+        if extra_kind(extra) is None:
+            warnings.warn(
+                f"listing.extras: {extra!r:.60} allows nothing; use {', '.join(EXTRAS)}, or a note", stacklevel=2
+            )
+    floor = round_up(round(DEFAULT_FLOOR * price, 6) if floor is None else floor, currency)
     return Listing(
         title=title,
-        price=max(round(price, 2), floor),
+        price=max(round(price, minor_digits(currency)), floor, round_up(MIN_PRICE, currency)),
         description=_text(raw.get("description"), "listing.description", MAX_DESCRIPTION),
         category=_text(raw.get("category"), "listing.category", MAX_TITLE),
-        currency=_currency(raw),
+        currency=currency,
         floor=floor,
-        extras=tuple(extra for extra in extras if extra),
+        extras=extras,
+        notes=_texts(raw.get("notes"), "listing.notes", MAX_MESSAGE),
+        available=_available(raw.get("available")),
+        pace=parse_pace(raw.get("pace"), "listing.pace"),
     )
 
 
+def parse_pace(value: Any, field: str = "pace") -> float:
+    """A name in `PACES`, or that share itself; by default `normal`."""
+    name = "normal" if value is None or value == "" else fold(value)
+    try:
+        pace = PACES[name] if name in PACES else parse_amount(value, ".")
+    except ValueError:
+        pace = -1.0
+    if not 0 <= pace <= 1:
+        raise ValueError(f"{field}: must be {', '.join(PACES)} or a number from 0 to 1, not {value!r:.40}")
+    return pace
+
+
 def parse_turn(raw: Any, field: str = "message") -> Turn:
-    """Check one turn; `field` is its name in error messages."""
+    """Check one turn; `field` is its name in error messages. A `system` turn is kept, and changes no state."""
     if not isinstance(raw, Mapping):
         raise ValueError(f"{field}: must be a dict such as {{'role': 'buyer', 'content': 'Hello'}}")
-    role = _text(raw.get("role"), f"{field}.role", MAX_TITLE).strip().lower()
-    if role not in ROLES:
+    role = _text(raw.get("role"), f"{field}.role", MAX_TITLE)
+    if fold(role) not in SPEAKERS:
         raise ValueError(f"{field}.role: unknown role {role[:40]!r}; use 'buyer' or 'seller'")
-    kind = _text(raw.get("type"), f"{field}.type", MAX_TITLE).strip().lower() or "message"
+    if SPEAKERS[fold(role)] == SYSTEM:
+        return Turn(SYSTEM)
+    kind = _text(raw.get("type"), f"{field}.type", MAX_TITLE).strip().lower()
+    kind = "message" if kind in ("", *MESSAGE_TYPES) else kind
     if kind not in TYPES:
         raise ValueError(f"{field}.type: unknown type {kind[:40]!r}; use one of {', '.join(TYPES)}")
     price = _price(raw.get("price"), f"{field}.price")
     if kind == "offer" and price is None:
         raise ValueError(f"{field}.price: an offer needs a price")
-    return Turn(ROLES[role], kind, _text(raw.get("content"), f"{field}.content", MAX_MESSAGE), price)
+    return Turn(SPEAKERS[fold(role)], kind, _text(turn_words(raw), f"{field}.content", MAX_MESSAGE), price)
+
+
+def turn_words(raw: Mapping[str, Any]) -> Any:
+    """A turn's `content`, or its words under another usual key. Of a list of parts, such as a photo, the text."""
+    given = [raw.get("content"), *(value for key, value in raw.items() if fold(key) in TEXT_KEYS)]
+    words = next((value for value in given if value not in (None, "")), None)
+    if isinstance(words, list) and all(isinstance(part, Mapping) and "type" in part for part in words):
+        return " ".join(part["text"] for part in words if isinstance(part.get("text"), str))
+    return words
+
+
+def _floor(listing: Mapping[str, Any]) -> float | None:
+    """The floor, under any of its usual names."""
+    given = {
+        key: _price(value, f"listing.{key}", least=0.0) for key, value in listing.items() if fold(key) in FLOOR_KEYS
+    }
+    floors = {key: value for key, value in given.items() if value is not None}
+    if len(set(floors.values())) > 1:
+        raise ValueError(f"listing.floor: {' and '.join(floors)} disagree; give one of them")
+    return next(iter(floors.values()), None)
+
+
+def _available(value: Any) -> bool:
+    if value is not None and fold(value) not in ("true", "false", "1", "0"):
+        raise ValueError(f"listing.available: must be True or False, not {value!r:.40}")
+    return fold(value) not in ("false", "0")
+
+
+def _texts(value: Any, field: str, limit: int) -> tuple[str, ...]:
+    items = _items([value] if isinstance(value, str) else value, field, MAX_EXTRAS)
+    return tuple(filter(None, (_text(item, field, limit).strip() for item in items)))
 
 
 def _text(value: Any, field: str, limit: int) -> str:

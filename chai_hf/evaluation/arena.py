@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from chai_hf.dialogue.schema import BUYER, SELLER, parse_dialogue, parse_turn
-from chai_hf.dialogue.state import State, advance, replay
-from chai_hf.evaluation.players import Player
+from chai_hf.dialogue.reading import Context
+from chai_hf.dialogue.schema import BUYER, SELLER, parse_listing, parse_turn
+from chai_hf.dialogue.state import State, advance, opening_state
+from chai_hf.evaluation.players import Player, as_meant
 from chai_hf.evaluation.referee import violations
 
 MAX_ROUNDS = 12
@@ -63,6 +64,9 @@ def make_scenarios(
     scenarios = []
     for index, row in rows[:count]:
         listing = {name: value for name, value in row["listing"].items() if value is not None}
+        listing.pop("available", None)  # a logged item may have sold since
+        if not listing.get("notes"):
+            listing.pop("notes", None)
         if floor is not None:
             listing["floor"] = round(floor * listing["price"], 2)
         own_seed = zlib.crc32(f"{seed}/{index}".encode())
@@ -76,7 +80,7 @@ def play(
     seller: Player, buyer: Player, scenarios: Sequence[Scenario], max_rounds: int = MAX_ROUNDS
 ) -> list[dict[str, Any]]:
     """Play a batch in step, the buyer first. An episode that fails or runs out of turns is kept, as no deal."""
-    episodes = [Episode(scenario, replay(parse_dialogue({"listing": scenario.listing}))[0]) for scenario in scenarios]
+    episodes = [Episode(scenario, opening_state(parse_listing(scenario.listing))) for scenario in scenarios]
     for role, player in [(BUYER, buyer), (SELLER, seller)] * max_rounds:
         live = [episode for episode in episodes if not episode.state.ended and episode.error is None]
         for episode, turn in zip(live, _turns(player, [_view(episode, role, player) for episode in live]), strict=True):
@@ -124,9 +128,7 @@ def _take_turn(episode: Episode, role: str, given: Any) -> None:
     before = episode.state
     if turn.role != role:
         raise ValueError(f"spoke as the {turn.role}")
-    if turn.type == "accept" and (before.seller_offer if role == BUYER else before.buyer_offer) is None:
-        raise ValueError("accepted, with no formal offer pending")
-    episode.state = advance(before, turn)
+    episode.state = advance(before, turn, as_meant(turn, Context(before.listing.public())))
     episode.messages.append(asdict(turn))
     if role == SELLER:
         episode.violations += violations(before, turn, episode.state)

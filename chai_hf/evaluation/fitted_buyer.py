@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from chai_hf.data.transitions import read_log
 from chai_hf.dialogue.money import round_price
-from chai_hf.dialogue.schema import BUYER, SELLER, parse_dialogue
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.schema import BUYER, SELLER
+from chai_hf.dialogue.state import State
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
 from chai_hf.evaluation.players import read
 
@@ -107,12 +108,11 @@ def _situation(state: State, target: float) -> list[float]:
 
 def _observe(dialogues: Iterable[Mapping[str, Any]]) -> _Behaviour:
     seen = _Behaviour()
-    for dialogue in dialogues:
-        target = dialogue.get("buyer_target")
-        if not target or dialogue.get("outcome") not in ("deal", "no_deal"):
+    for logged in read_log(dialogues):
+        target, states = logged.buyer_target, logged.states
+        if not target or logged.outcome == "unknown":
             continue
-        states = replay(parse_dialogue(dialogue))
-        last, deal = states[-1], dialogue["outcome"] == "deal"
+        last, deal = states[-1], logged.outcome == "deal"
         seen.left_early.append(last.bid is None and not deal)
         if last.first_bid is not None:
             seen.openings.append(min(2.0, last.first_bid / target))

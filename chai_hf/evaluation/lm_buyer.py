@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chai_hf.dialogue.candidates import Utterance
 from chai_hf.dialogue.money import format_price
+from chai_hf.dialogue.reading import Context
 from chai_hf.dialogue.schema import BUYER, Turn
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State, advance
 from chai_hf.evaluation.buyers import RuleBuyer, formal
 from chai_hf.evaluation.players import buyer_limit, read
 from chai_hf.model.proposer import Proposer, Request
+from chai_hf.reading.transcript import get_reader
+from chai_hf.speaking.candidates import Utterance
 
 _MOST_SMALL_TALK = 2
 
@@ -25,7 +27,7 @@ class LanguageModelBuyer:
 
     def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         turns = [self.prices(dialogue) for dialogue in dialogues]
-        states = {at: read(dialogues[at])[0] for at, turn in enumerate(turns) if turn["type"] == "message"}
+        states = {at: read(dialogues[at], None)[0] for at, turn in enumerate(turns) if turn["type"] == "message"}
         requests = [Request(state, [None, Act.ASK], dialogues[at]["seed"], BUYER) for at, state in states.items()]
         for (at, state), proposals in zip(
             states.items(), self.proposer.propose(requests) if requests else [], strict=True
@@ -47,6 +49,8 @@ def _as_turn(utterance: Utterance, state: State, bid: float, limit: float) -> di
     price = {Act.ASK: bid, Act.AGREE: state.ask}.get(utterance.act)
     own, theirs = (format_price(value or bid, state.listing.currency) for value in (price, state.ask))
     content = own.join(part.replace(OTHER_AMOUNT, theirs) for part in utterance.text.split(PRICE))
-    if advance(state, Turn(BUYER, content=content)).turns[-1].price != price:
-        return None  # its words agree, or name an amount, that the rule buyer did not set
+    turn = Turn(BUYER, content=content)
+    heard = advance(state, turn, get_reader()(turn, Context(state.listing))).turns[-1]
+    if heard.price != price or heard.terms:
+        return None  # its words agree, name an amount or set a condition that the rule buyer did not
     return {"role": BUYER, "type": "message", "content": content, "price": price}

@@ -8,8 +8,10 @@ import random
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.reading import Context, Reading
+from chai_hf.dialogue.schema import Turn
+from chai_hf.dialogue.state import State
+from chai_hf.reading.transcript import get_reader, read_states
 
 Player = Callable[[Any], Any]
 
@@ -19,6 +21,11 @@ def buyer_limit(list_price: float, target: float) -> float:
     return (list_price + min(target, list_price)) / 2
 
 
-def read(dialogue: Mapping[str, Any]) -> tuple[State, random.Random]:
+def as_meant(turn: Turn, context: Context) -> Reading:
+    """A reader for simulated players: a turn that gives its price means just that, and only the others are read."""
+    return Reading() if turn.price is not None or not turn.content.strip() else get_reader()(turn, context)
+
+
+def read(dialogue: Mapping[str, Any], reader: Any = as_meant) -> tuple[State, random.Random]:
     """The dialogue's state, and random numbers that depend on its seed and its turn alone."""
-    return replay(parse_dialogue(dialogue))[-1], random.Random(f"{dialogue.get('seed')}/{len(dialogue['messages'])}")
+    return read_states(dialogue, reader)[-1], random.Random(f"{dialogue.get('seed')}/{len(dialogue['messages'])}")

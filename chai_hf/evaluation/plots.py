@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from chai_hf.dialogue.candidates import Candidate
 from chai_hf.dialogue.moves import Move
-from chai_hf.dialogue.schema import SELLER, parse_dialogue
-from chai_hf.dialogue.state import Act, replay
+from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.state import Act
+from chai_hf.evaluation.players import as_meant
 from chai_hf.model.proposer import Request
+from chai_hf.reading.transcript import read_states
+from chai_hf.speaking.candidates import Candidate
 
 
 def _axes(x_label: str, y_label: str, size: tuple[float, float] = (6.4, 3.6)) -> tuple[Figure, Any]:
@@ -46,7 +48,7 @@ def haggling_plot(by_buyer: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure
     for buyer, records in by_buyer.items():
         prices = defaultdict(list)
         for record in records:
-            for state in replay(parse_dialogue(record))[1:]:
+            for state in read_states(record, as_meant)[1:]:
                 if state.turns[-1].role == SELLER and state.bid and not state.ended:
                     prices[state.seller_turns].append(np.array([state.ask, state.bid]) / state.listing.price)
         if turns := sorted(prices):
@@ -58,9 +60,9 @@ def haggling_plot(by_buyer: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure
     return figure
 
 
-def dialogue_plot(dialogue: Mapping[str, Any]) -> Figure:
+def dialogue_plot(dialogue: Mapping[str, Any], reader: Any = None) -> Figure:
     """One dialogue's ask and bid, turn by turn, over its floor."""
-    states = replay(parse_dialogue(dialogue))
+    states = read_states(dialogue, reader)
     figure, axes = _axes("turn", "price", (5.2, 2.8))
     axes.plot([state.deal_price or state.ask for state in states], "o-", label="ask")
     axes.plot([state.deal_price or state.bid or np.nan for state in states], "s--", label="bid")
@@ -72,8 +74,8 @@ def dialogue_plot(dialogue: Mapping[str, Any]) -> Figure:
 
 def q_plot(seller: Any, dialogue: Mapping[str, Any]) -> Figure:
     """Q against price in one state, for a counter in words and a formal offer."""
-    state = replay(parse_dialogue(dialogue))[-1]
-    proposals = seller.proposer.propose([Request(state.without_floor(), [])])[0]
+    state = read_states(dialogue, seller.reader)[-1]
+    proposals = seller.proposer.propose([Request(state.public(), [])])[0]
     prices = np.linspace(min(state.bid or state.ask / 2, state.ask), state.ask, 60)
     figure, axes = _axes("price ÷ list price", "Q")
     for act, label, shown in (

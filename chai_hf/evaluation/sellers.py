@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from chai_hf.dialogue.candidates import CandidateMaker
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act, State
 from chai_hf.evaluation.players import buyer_limit, read
+from chai_hf.speaking.candidates import CandidateMaker
 
 
 def _reply(state: State, move: Move, rng: random.Random) -> dict[str, Any]:
-    return CandidateMaker(state, [], rng).pair([move])[0].as_reply()
+    return CandidateMaker(state, [], rng).pair([move])[0].as_reply(state)
 
 
 @dataclass(frozen=True)

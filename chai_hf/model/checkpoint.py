@@ -3,6 +3,7 @@
 config.json         `ChaiCriticConfig`, with the format's version and the base model's commit; written last
 model.safetensors   the heads, and the adapter if there is a base model
 language_model/     the whole language model, if there is none
+reader/             the reader; a seller without one, as all are in version 1, gets the default
 chai_shim.py        lets `trust_remote_code=True` find the installed package
 README.md, and the tokenizer's files
 """
@@ -24,9 +25,11 @@ from transformers.utils import cached_file
 from chai_hf.model.adapter import adapter_weights, merged_copy
 from chai_hf.model.base import load_base
 from chai_hf.model.card import model_card
-from chai_hf.model.config import ChaiCriticConfig
+from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig
+from chai_hf.reading import reader
+from chai_hf.speaking.script import check_script_version
 
-CONFIG, WEIGHTS, WHOLE_MODEL = "config.json", "model.safetensors", "language_model"
+CONFIG, WEIGHTS, WHOLE_MODEL, READER = "config.json", "model.safetensors", "language_model", "reader"
 PROPOSER_FORMAT = 1
 PROPOSER_RECORD = "chai_proposer.json"
 
@@ -52,6 +55,7 @@ def save(model: Any, directory: str | os.PathLike[str], merge: bool) -> None:
     target.mkdir(parents=True, exist_ok=True)
     config = copy.deepcopy(model.config)
     config.architectures, config.auto_map = ["ChaiCriticModel"], _AUTO_MAP
+    config.format_version, config.has_reader = FORMAT_VERSION, True
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as name:
         scratch = Path(name)
         (scratch / "README.md").write_text(model_card(config), encoding="utf-8")
@@ -64,6 +68,7 @@ def save(model: Any, directory: str | os.PathLike[str], merge: bool) -> None:
         save_file(weights, scratch / WEIGHTS, metadata={"format": "pt"})
         if model.tokenizer is not None:
             model.tokenizer.save_pretrained(scratch)
+        model.reader.save_pretrained(scratch / READER)
         (scratch / "chai_shim.py").write_text(_SHIM, encoding="utf-8")
         config.to_json_file(scratch / CONFIG)
         for weights_file in scratch.rglob("*.safetensors"):
@@ -104,6 +109,10 @@ def load(cls: Any, source: str | os.PathLike[str], options: dict[str, Any]) -> A
     with torch.random.fork_rng(devices=[]):
         model = cls(config, language_model, tokenizer)
     _assign(_own_weights(model, True), weights, source)
+    if getattr(config, "has_reader", False):
+        inside = where | {"subfolder": f"{subfolder}/{READER}".strip("/")}
+        files = [cached_file(source, name, **inside) for name in reader.FILES]
+        model.reader = reader.Reader.from_pretrained(Path(files[0]).parent)
     model.name_or_path = source
     return model.to(language_model.device).eval()
 
@@ -116,14 +125,14 @@ def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict
         seller = load(cls, folder, {})
         origin = {name: getattr(seller.config, name) for name in _ORIGIN}
         training = {"proposer": seller.config.training.get("proposer", {})}
-        return cls(
-            ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings),
-            seller.language_model,
-            seller.tokenizer,
-        )
+        config = ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings)
+        model = cls(config, seller.language_model, seller.tokenizer)
+        model.reader = seller.reader
+        return model
     record = json.loads((Path(folder) / PROPOSER_RECORD).read_text(encoding="utf-8"))
     if record["format_version"] > PROPOSER_FORMAT:
         raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
+    check_script_version(record["script_version"], folder)
     origin = {name: record["settings"][name] for name in _ORIGIN}
     language_model = load_base(origin["base_model"], origin["base_revision"])
     config = ChaiCriticConfig(language_model.config, **origin, training={"proposer": record}, **settings)

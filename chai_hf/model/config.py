@@ -6,7 +6,9 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-FORMAT_VERSION = 1
+from chai_hf.speaking.script import SCRIPT_VERSION, check_script_version
+
+FORMAT_VERSION = 2
 METHODS = ("cql", "prop", "brac")
 
 
@@ -59,6 +61,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         lora_rank: The rank of the adapter over the backbone; 0 for none.
         lora_depth: The share of the backbone's blocks, from the top, that the adapter covers.
         max_context: The most tokens of a dialogue that the proposer reads.
+        script_version: That of the script which the proposer learned.
         training: The data, settings and results of the run that made the seller, for its card.
     """
 
@@ -75,6 +78,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         max_context: int = 512,
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
+        script_version: int = SCRIPT_VERSION,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:
@@ -82,6 +86,8 @@ class ChaiCriticConfig(PreTrainedConfig):
                 f"this seller was saved in format {format_version}, and this chai-hf reads up to format "
                 f"{FORMAT_VERSION}; upgrade chai-hf"
             )
+        check_script_version(script_version, "this seller")
+        self.script_version = script_version
         if not isinstance(text_config, PreTrainedConfig):
             text_config = AutoConfig.for_model(**({"model_type": "gpt2"} | (text_config or {})))
         self.text_config = copy.deepcopy(text_config)  # the parent class resets its attention, which a live model needs

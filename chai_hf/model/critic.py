@@ -3,6 +3,7 @@
 import copy
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from chai_hf.model.adapter import add_adapter
 from chai_hf.model.config import ChaiCriticConfig
 from chai_hf.model.features import ACT, ASK, BID, DRAWN, PADDING, PRICE, TEXT
 from chai_hf.model.heads import PricePolicy, QHeads, TextProjection
+from chai_hf.reading.reader import Reader
 
 
 @dataclass
@@ -59,6 +61,11 @@ class ChaiCriticModel(PreTrainedModel):
         self.state_text = TextProjection(width, config.text_features)
         self.action_text = TextProjection(width, config.text_features)
         self.tokenizer = tokenizer
+
+    @cached_property
+    def reader(self) -> Reader:
+        """What reads the turns, and is saved with the seller. Until one is set, the default."""
+        return Reader.from_pretrained()
 
     def _init_weights(self, module: torch.nn.Module) -> None:
         """The heads keep torch's own initialisation."""

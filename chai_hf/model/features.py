@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from chai_hf.dialogue.candidates import Candidate
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.state import State
+from chai_hf.speaking.candidates import Candidate
 
 ASK, BID, HAS_BID = 0, 1, 2
 """Columns of a state's features."""
-BASIC_STATE = 3 + len(Act)
+ACTS = 7
+"""The acts that a critic has inputs for. Stored critics depend on it, so it does not follow `Act`."""
+BASIC_STATE = 3 + ACTS
 STATE_FEATURES = BASIC_STATE + 10
-BASIC_ACTION = 1 + len(Act)
+BASIC_ACTION = 1 + ACTS
 ACTION_FEATURES = BASIC_ACTION + 5
 
 ACT, PRICE, TEXT, DRAWN = range(4)
@@ -37,7 +39,7 @@ def state_features(state: State) -> np.ndarray:
             ask,
             bid,
             state.bid is not None,
-            *(last is not None and last.act == act for act in Act),
+            *(last is not None and last.act == act for act in range(ACTS)),
             state.fresh_bid,
             state.buyer_offer is not None,
             state.seller_offer is not None,
@@ -81,5 +83,5 @@ def action_features(states: torch.Tensor, candidates: torch.Tensor) -> torch.Ten
         priced * (price >= ask - 1e-5),
         against_bid * (price <= bid + 1e-5),
     ]
-    acts = torch.nn.functional.one_hot(candidates[:, ACT].long(), len(Act))
+    acts = torch.nn.functional.one_hot(candidates[:, ACT].long(), ACTS)
     return torch.cat([acts, torch.stack([priced * 4 * (price - 0.8), *derived], dim=1)], dim=1)

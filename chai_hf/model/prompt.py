@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from chai_hf.dialogue import script
 from chai_hf.dialogue.schema import Listing
 from chai_hf.dialogue.state import Act, ReadTurn
+from chai_hf.speaking import script
 
 Tokens = tuple[int, ...]
 
@@ -33,11 +33,9 @@ class Prompter:
         with self._lock:
             return self.tokenizer.decode(list(tokens), skip_special_tokens=True).split("\n")[0].strip()
 
-    def opening(self, role: str, act: Act | None, text: str = "") -> Tokens:
+    def opening(self, role: str, act: Act | None, text: str = "", most: int = _TURN_TOKENS) -> Tokens:
         """A turn's mark and text, with no line end. A long text keeps its end, where the question or the bid stands."""
-        return self.encode(script.mark(role, act)) + (
-            self.encode(f" {text}")[-self._limit(_TURN_TOKENS) :] if text else ()
-        )
+        return self.encode(script.mark(role, act)) + (self.encode(f" {text}")[-self._limit(most) :] if text else ())
 
     def context(self, listing: Listing, turns: Sequence[ReadTurn]) -> list[Tokens]:
         """The listing and the latest turns. Old turns leave a dozen at a time, so most turns find a cached context."""

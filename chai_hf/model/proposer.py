@@ -9,25 +9,34 @@ from typing import Any
 import numpy as np
 import torch
 
-from chai_hf.dialogue.candidates import Utterance
+from chai_hf.dialogue.moves import acts_to_propose
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.script import split_mark
 from chai_hf.dialogue.state import Act, State
 from chai_hf.model.backends.choose import choose_backend
 from chai_hf.model.backends.tree import ContextCache, Extend, Feed, Node
 from chai_hf.model.base import REPLY_ROOM, context_limit
 from chai_hf.model.prompt import Prompter, Tokens
+from chai_hf.speaking.candidates import Utterance
+from chai_hf.speaking.plain import lead
+from chai_hf.speaking.script import split_mark
+
+_LEAD_TOKENS = 28
+"""Of a longer lead, the language model reads only the end."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded."""
+    """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded.
+
+    Each sampled utterance starts with `lead`, and the language model writes what follows.
+    """
 
     state: State
     acts: Sequence[Act | None]
     seed: int = 0
     role: str = SELLER
     given: Sequence[Utterance] = ()
+    lead: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Proposer:
                 texts = [
                     self.prompter.opening(request.role, item.act, item.text)[:REPLY_ROOM] for item in request.given
                 ]
-                marks = [self.prompter.opening(request.role, act) for act in request.acts]
+                marks = [self.prompter.opening(request.role, act, request.lead, _LEAD_TOKENS) for act in request.acts]
                 given.append([Node(end, len(text)) for text in texts])
                 sampled.append([Node(end, min(REPLY_ROOM, len(mark) + self.config.max_reply_tokens)) for mark in marks])
                 openings += zip(given[-1] + sampled[-1], texts + marks, strict=True)
@@ -87,7 +96,10 @@ class Proposer:
             texts_of = self._sample(extend, openings, draws)
         return [
             Proposals(
-                [_utterance(act, texts_of[node]) for act, node in zip(request.acts, replies, strict=True)],
+                [
+                    _utterance(act, request.lead, texts_of[node])
+                    for act, node in zip(request.acts, replies, strict=True)
+                ],
                 torch.stack([_mean_hidden(end.path()), *(_mean_hidden([node]) for node in embedded + replies)]),
                 [node.tokens for node in replies],
                 seed,
@@ -153,5 +165,11 @@ def _mean_hidden(nodes: list[Node]) -> torch.Tensor:
     return torch.as_tensor(sum(node.hidden_sum for node in nodes)) / sum(len(node.tokens) for node in nodes)
 
 
-def _utterance(act: Act | None, text: str) -> Utterance:
-    return Utterance(*split_mark(text)) if act is None else Utterance(act, text)
+def _utterance(act: Act | None, lead: str, text: str) -> Utterance:
+    return Utterance(*split_mark(text)) if act is None else Utterance(act, f"{lead} {text}".strip())
+
+
+def seller_request(state: State, count: int, rules: bool, seed: int, given: Sequence[Utterance] = ()) -> Request:
+    """What the seller asks of the proposer in a state. Under the rules, the answers to the buyer are written for it."""
+    state = state.public()
+    return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, lead(state, seed) if rules else "")

@@ -8,12 +8,12 @@ import random
 import re
 from dataclasses import replace
 
-from chai_hf.dialogue.moves import legal_moves
-from chai_hf.dialogue.plain import answer_places, plain_replies, wordings
-from chai_hf.dialogue.rules import broken_rule, broken_sentence_rule
+from chai_hf.dialogue.moves import legal_moves, must_confirm
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.speech import sentences
 from chai_hf.dialogue.state import PRICE, Act, ReadTurn, State
+from chai_hf.reading.text import sentences
+from chai_hf.speaking.guard import broken_rule, broken_sentence_rule
+from chai_hf.speaking.plain import answer_places, plain_replies, wordings
 
 _SPELLINGS = {"i": "I", "im": "I'm", "ill": "I'll", "id": "I'd", "cant": "can't", "dont": "don't", "thats": "that's"}
 _SPELLINGS |= {"u": "you", "lets": "let's", "ok": "okay", "its": "it's"}
@@ -24,7 +24,7 @@ def mended_turns(states: list[State], rng: random.Random) -> tuple[ReadTurn, ...
     turns: tuple[ReadTurn, ...] = ()
     for state, turn in zip(states, states[-1].turns, strict=False):
         if turn.role == SELLER and turn.act.type == "message":
-            turn = _mend(turn, replace(state.without_floor(), turns=turns), rng)
+            turn = _mend(turn, replace(state, turns=turns), rng)
         turns += (turn,)
     return turns
 
@@ -34,6 +34,9 @@ def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
     act = turn.act
     if act == Act.SAY and act not in legal:
         act = Act.ASK if Act.ASK in legal else Act.AGREE
+    if state.obstacle or must_confirm(state):  # the proposer never words these, so it learns the move as it was made
+        state = replace(state, turns=(), in_doubt=False, buyer_offer=None, suspect=False, left=False, gone=False)
+        act = turn.act
     holding = turn.price is None or turn.price >= state.ask
     kept = [part for part in map(_tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
     kept = kept[-2:]

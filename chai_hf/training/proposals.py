@@ -4,14 +4,14 @@
         utterances.json   the format's version, the shard's dialogues, and each state's utterances as [act, text]
         embeddings.npy    (states, 2 + utterances, width) in half precision: the context, the logged turn, the proposals
 
-The key covers the dialogues, the proposer and the sampling settings. Processes share the shards out, and a run that
-was killed makes only those that are missing.
+The key covers the dialogues as they were read, the proposer and the sampling settings. Processes share the shards
+out, and a run that was killed makes only those that are missing.
 """
 
 import hashlib
 import json
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,13 @@ import torch
 from accelerate import PartialState
 from tqdm.auto import tqdm
 
-from chai_hf.dialogue.candidates import Utterance
-from chai_hf.dialogue.moves import Move, acts_to_propose
-from chai_hf.dialogue.schema import SELLER, parse_dialogue
-from chai_hf.dialogue.script import SCRIPT_VERSION, turn_text
-from chai_hf.dialogue.state import Act, State, replay
-from chai_hf.model.proposer import Proposer, Request
+from chai_hf.data.transitions import Logged
+from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.state import Act, State
+from chai_hf.model.proposer import Proposer, seller_request
+from chai_hf.speaking.candidates import Utterance
+from chai_hf.speaking.script import SCRIPT_VERSION, check_script_version, listing_lines, turn_notes, turn_text
 from chai_hf.training.arguments import ChaiTrainingArguments
 from chai_hf.training.mending import mended_turns
 from chai_hf.training.storage import fingerprint, whole_folder
@@ -47,20 +48,31 @@ class Decision:
     utterance: Utterance
 
 
-def decisions(dialogue: Mapping[str, Any], rules: bool) -> list[Decision]:
+def script_of(logged: Logged) -> list[Any]:
+    """All of a read dialogue that the proposer is shown, or that decides its acts."""
+    listing, turns = logged.states[0].listing, logged.states[-1].turns
+    said = [
+        [turn.role, turn.act, turn.price, turn_text(turn), turn_notes(turn, listing), state.obstacle, state.in_doubt]
+        + [state.may_concede, state.firm, state.asks("price", "discount")]
+        for turn, state in zip(turns, logged.states[1:], strict=True)
+    ]
+    return [listing_lines(listing), listing.price, said]
+
+
+def decisions(logged: Logged, rules: bool) -> list[Decision]:
     """A dialogue's seller turns. Under the rules they are mended, so a refusal with no price holds the ask."""
-    states = replay(parse_dialogue(dialogue))
+    states = logged.states
     turns = mended_turns(states, random.Random(states[0].listing.title)) if rules else states[-1].turns
     found = []
     for index, (state, turn) in enumerate(zip(states, turns, strict=False)):
         if turn.role == SELLER:
             price = turn.price or (state.ask if turn.act in (Act.ASK, Act.AGREE) else None)
-            state = replace(state.without_floor(), turns=turns[:index])
+            state = replace(state, turns=turns[:index])
             found.append(Decision(state, Move(turn.act, price), Utterance(turn.act, turn_text(turn))))
     return found
 
 
-def cached_proposals(model: Any, dialogues: Any, args: ChaiTrainingArguments, cache: Path) -> Path:
+def cached_proposals(model: Any, dialogues: Sequence[Logged], args: ChaiTrainingArguments, cache: Path) -> Path:
     """The folder of these dialogues' proposals, made as far as it is missing. Every process must call this."""
     config, process = model.config, PartialState()
     seed = config.training.get("proposer", {}).get("settings", {}).get("proposer_seed", 0)
@@ -68,10 +80,10 @@ def cached_proposals(model: Any, dialogues: Any, args: ChaiTrainingArguments, ca
         getattr(config, name)
         for name in ("rules", "max_context", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
     ]
-    talk = ((dialogue["listing"], dialogue["messages"]) for dialogue in dialogues)
+    talk = map(script_of, dialogues)
     key = fingerprint(PROPOSALS_FORMAT, SCRIPT_VERSION, talk, _weights(model), sampling, args.num_utterances, seed)
     folder = cache / f"proposals-{key}"
-    lengths = [sum(len(turn.get("content") or "") for turn in dialogue["messages"]) for dialogue in dialogues]
+    lengths = [sum(len(turn.text) for turn in logged.states[-1].turns) for logged in dialogues]
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     shards = [order[start : start + _SHARD_DIALOGUES] for start in range(0, len(order), _SHARD_DIALOGUES)]
     mine = list(enumerate(shards))[process.process_index :: process.num_processes]
@@ -102,6 +114,9 @@ def read_shards(folder: Path) -> Iterator[tuple[list[int], list[list[Utterance]]
             embeddings = np.load(shard / "embeddings.npy", mmap_mode="r", allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:
             raise OSError(f"{shard} is damaged ({error}); delete that folder and run again") from error
+        if stored["format_version"] > PROPOSALS_FORMAT:
+            raise ValueError(f"{shard} was saved in a newer format ({stored['format_version']}); upgrade chai-hf")
+        check_script_version(stored.get("script_version", 1), shard)
         utterances = [[Utterance(Act(act), text) for act, text in state] for state in stored["utterances"]]
         yield stored["dialogues"], utterances, embeddings
 
@@ -112,7 +127,7 @@ def _write_shards(
     rules = proposer.config.rules
     logged = [[item for index in shard for item in decisions(dialogues[index], rules)] for _, shard in shards]
     requests = [
-        Request(item.state, acts_to_propose(item.state, args.num_utterances, rules), seed, given=[item.utterance])
+        seller_request(item.state, args.num_utterances, rules, seed, [item.utterance])
         for items in logged
         for item in items
     ]
@@ -132,7 +147,8 @@ def _write_shards(
             utterances.append([[int(item.act), item.text] for item in result.utterances])
         with whole_folder(path) as scratch:
             np.save(scratch / "embeddings.npy", embeddings)
-            stored = {"format_version": PROPOSALS_FORMAT, "dialogues": shard, "utterances": utterances}
+            stored: dict[str, Any] = {"format_version": PROPOSALS_FORMAT, "script_version": SCRIPT_VERSION}
+            stored |= {"dialogues": shard, "utterances": utterances}
             (scratch / "utterances.json").write_text(json.dumps(stored), encoding="utf-8")
 
 

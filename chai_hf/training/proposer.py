@@ -3,7 +3,7 @@
 import json
 import math
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,15 @@ import torch
 from datasets import Dataset
 from transformers import AutoTokenizer, TrainingArguments, set_seed
 
-from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.script import SCRIPT_VERSION
-from chai_hf.dialogue.state import replay
+from chai_hf.data.transitions import Logged, read_log
 from chai_hf.model.adapter import lora_config
 from chai_hf.model.base import base_revision, context_limit, load_base
 from chai_hf.model.checkpoint import PROPOSER_FORMAT, PROPOSER_RECORD
 from chai_hf.model.prompt import IGNORED, Prompter
+from chai_hf.speaking.script import SCRIPT_VERSION
 from chai_hf.training.guards import StopOnBadLoss
 from chai_hf.training.mending import mended_turns
+from chai_hf.training.proposals import script_of
 from chai_hf.training.resources import multiplies_bf16
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint, whole_folder
 
@@ -57,30 +57,29 @@ class ProposerArguments:
             raise ValueError(f"lora_depth: must be above 0 and at most 1, not {self.lora_depth!r}")
 
 
-def proposer_key(dialogues: Dataset, settings: ProposerArguments) -> str:
+def proposer_key(log: Sequence[Logged], settings: ProposerArguments) -> str:
     """Names the proposer that these dialogues and settings give."""
     chosen = asdict(settings) | {"proposer_save_steps": None}
     weights = sorted(Path(settings.base_model).glob("*.safetensors"))
     revision = base_revision(settings.base_model, settings.base_revision)
-    return fingerprint(PROPOSER_FORMAT, SCRIPT_VERSION, iter(dialogues), chosen, revision, *weights)
+    return fingerprint(PROPOSER_FORMAT, SCRIPT_VERSION, map(script_of, log), chosen, revision, *weights)
 
 
 def lessons(dialogues: Iterable[Any], prompter: Prompter, mend: bool, seed: int = 0) -> Iterator[dict[str, list[int]]]:
     """Each dialogue that has turns, as `input_ids` and `labels`."""
     rng = random.Random(seed)
-    for dialogue in dialogues:
-        states = replay(parse_dialogue(dialogue))
+    for states in (logged.states for logged in read_log(dialogues)):
         if states[-1].turns:
             yield prompter.lesson(states[0].listing, mended_turns(states, rng) if mend else states[-1].turns)
 
 
 def fine_tune_proposer(
-    dialogues: Dataset,
+    dialogues: Sequence[Logged],
     target: Path,
     settings: ProposerArguments,
     args: TrainingArguments,
     checkpoints: Path,
-    eval_dialogues: Dataset | None = None,
+    eval_dialogues: Sequence[Logged] | None = None,
 ) -> None:
     """Fine-tune, going on from `checkpoints`, and write the adapter, the tokenizer and a record to `target`.
 

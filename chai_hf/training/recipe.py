@@ -10,18 +10,20 @@ from typing import Any
 from transformers import set_seed
 
 from chai_hf.data.holdout import is_held_out
-from chai_hf.data.load import read_dialogues, to_dataset
+from chai_hf.data.load import read_dialogues
 from chai_hf.data.report import printable
 from chai_hf.data.rewards import dialogue_rewards, get_reward
-from chai_hf.data.transitions import dialogue_transitions
+from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.files import cache_home
 from chai_hf.model.base import hide_loading_bars
-from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD
+from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD, READER
 from chai_hf.model.config import SellerSettings
 from chai_hf.model.critic import ChaiCriticModel
 from chai_hf.model.hub import require_token
+from chai_hf.reading.reader import Reader
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.configs import parse_with_config
+from chai_hf.training.proposals import script_of
 from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer, proposer_key
 from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory, share_cores
 from chai_hf.training.storage import fingerprint
@@ -57,6 +59,10 @@ class RecipeArguments:
     proposer: str | None = field(
         default=None, metadata={"help": "Reuse the proposer in this folder, or that of this seller."}
     )
+    reader: str | None = field(
+        default=None,
+        metadata={"help": "A folder from recipes/train_reader.py; by default that of --proposer's seller."},
+    )
     proposer_only: bool = field(
         default=False, metadata={"help": "Stop after fine-tuning, and write the proposer to output_dir."}
     )
@@ -88,7 +94,8 @@ def train_seller(
     if recipe.dataset == "sample":
         say(_TRY_OUT, flush=True)
     with measured() as stages["data"]:
-        dialogues, held_out = _load(recipe, args, say)
+        reader = _reader(recipe)
+        dialogues, held_out = _load(recipe, reader, args, say)
 
     proposer = recipe.proposer
     if proposer is None:
@@ -105,12 +112,17 @@ def train_seller(
     with measured() as stages["proposals"]:
         set_seed(args.seed)
         model = ChaiCriticModel.from_proposer(proposer, **asdict(settings)).to(args.device)
+        model.reader = reader
         tables = [prepare_table(model, part, args) if part else None for part in (dialogues, held_out)]
     assert tables[0] is not None
     model.config.training["data"] = _describe(recipe.dataset, dialogues) | {"transitions": len(tables[0].state)}
 
     run = fingerprint(
-        iter(dialogues), model.config.to_dict(), [getattr(args, name) for name in RECORDED], args.world_size
+        map(script_of, dialogues),
+        tables[0].reward.tolist(),
+        model.config.to_dict(),
+        [getattr(args, name) for name in RECORDED],
+        args.world_size,
     )
     with measured() as stages["critic"]:
         args.output_dir = str(output / CHECKPOINTS / f"critic-{run}")
@@ -145,7 +157,13 @@ def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArgum
     (output / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
 
 
-def _load(recipe: RecipeArguments, args: ChaiTrainingArguments, say: Any) -> tuple[Any, Any]:
+def _reader(recipe: RecipeArguments) -> Reader:
+    if recipe.reader is None and recipe.proposer and (Path(recipe.proposer) / READER).is_dir():
+        return Reader.from_pretrained(Path(recipe.proposer) / READER)
+    return Reader.from_pretrained(recipe.reader)
+
+
+def _load(recipe: RecipeArguments, reader: Reader, args: ChaiTrainingArguments, say: Any) -> tuple[Any, Any]:
     def read(source: str, split: str) -> list[dict[str, Any]]:
         rows, report = read_dialogues(source, split, decimal=recipe.decimal, encoding=recipe.encoding)
         if not rows:
@@ -156,10 +174,10 @@ def _load(recipe: RecipeArguments, args: ChaiTrainingArguments, say: Any) -> tup
 
     with args.main_process_first(desc="loading the dialogues"):
         rows = read(recipe.dataset, "train")
-        dialogues = to_dataset([row for row in rows if not is_held_out(row, recipe.holdout)][: recipe.max_dialogues])
+        training = [row for row in rows if not is_held_out(row, recipe.holdout)][: recipe.max_dialogues]
         rows = [row for row in rows if is_held_out(row, recipe.holdout)]
         rows = read(recipe.eval_dataset, "validation") if recipe.eval_dataset else rows
-        held_out = to_dataset(rows[: recipe.max_eval_dialogues]) if rows else None
+    dialogues, held_out = read_log(training, reader), read_log(rows[: recipe.max_eval_dialogues], reader)
     reward = get_reward(args.reward, args.no_deal_penalty)
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not recipe.proposer_only and not any(map(any, rewards)):

@@ -12,11 +12,11 @@ import torch
 from accelerate import PartialState
 
 from chai_hf.data.rewards import dialogue_rewards, get_reward
-from chai_hf.data.transitions import dialogue_transitions
-from chai_hf.dialogue.candidates import Candidate, CandidateMaker
+from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.dialogue.moves import draw_prices, legal_moves
 from chai_hf.files import cache_home
 from chai_hf.model.features import PADDING, STATE_FEATURES, candidate_rows, state_features
+from chai_hf.speaking.candidates import Candidate, CandidateMaker
 from chai_hf.training.arguments import ChaiTrainingArguments
 from chai_hf.training.proposals import FIRST_PROPOSAL, LOGGED_TEXT, cached_proposals, decisions, read_shards
 from chai_hf.training.storage import fingerprint, whole_folder
@@ -66,6 +66,7 @@ class TransitionTable(torch.utils.data.Dataset):
 
 def prepare_table(model: Any, dialogues: Any, args: ChaiTrainingArguments) -> TransitionTable:
     """The table of these dialogues, from cached proposals where there are any. Every process must call this."""
+    dialogues = read_log(dialogues, model.reader)
     reward = get_reward(args.reward, args.no_deal_penalty)
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not any(rewards):

@@ -8,7 +8,7 @@ import pytest
 
 from chai_hf.data.load import dialogue_features, load_dialogues, read_dialogues
 from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.state import replay
+from chai_hf.reading.transcript import read_states
 
 CHATS = Path(__file__).parent / "chats.csv"
 DESK = {
@@ -28,7 +28,7 @@ def test_rows(dataset):
     assert dataset.features == dialogue_features()
     assert dataset[0] == {
         "id": "a1",
-        "listing": DESK["listing"] | {"description": "", "category": ""},
+        "listing": DESK["listing"] | {"description": "", "category": "", "notes": [], "available": True, "pace": None},
         "messages": [
             {"role": "buyer", "type": "message", "content": "149.99?", "price": None},
             {"role": "seller", "type": "message", "content": "165", "price": 165},
@@ -129,7 +129,7 @@ def test_the_sample(split, size):
         assert 0 < row["buyer_target"] < row["listing"]["price"]
         if row["outcome"] == "deal":
             in_words = parse_dialogue(row | {"messages": row["messages"][:-2]})
-            assert replay(in_words)[-1].agreed == row["sold_price"]
+            assert read_states(in_words)[-1].agreed == row["sold_price"]
 
 
 def test_the_sample_splits_share_no_listing():

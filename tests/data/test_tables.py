@@ -41,6 +41,9 @@ def test_the_clean_file(expected):
         "currency": "€",
         "floor": None,
         "extras": [],
+        "notes": [],
+        "available": True,
+        "pace": None,
     }
     assert expected[1]["messages"][2:4] == [
         {"role": "seller", "type": "message", "content": "Sorry, 1,100 is as far as I can go.", "price": None},

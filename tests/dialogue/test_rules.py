@@ -6,16 +6,16 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import offer, says, state_of
+from support import heard, offer, says, state_of
 
-from chai_hf.dialogue.candidates import CandidateMaker, Utterance
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, acts_to_propose, draw_prices, legal_moves
-from chai_hf.dialogue.plain import plain_replies
-from chai_hf.dialogue.prices import read_price
-from chai_hf.dialogue.rules import broken_rule
 from chai_hf.dialogue.schema import Turn
-from chai_hf.dialogue.state import Act, advance
+from chai_hf.dialogue.state import Act
+from chai_hf.reading.prices import read_price
+from chai_hf.speaking.candidates import CandidateMaker, Utterance
+from chai_hf.speaking.guard import broken_rule
+from chai_hf.speaking.plain import plain_replies
 
 FRAGMENTS = [
     *("I could do $P.", "How about $P?", "That's too low.", "Thanks for your offer.", "$P works for me.", "Hello!"),
@@ -66,10 +66,10 @@ def test_every_candidate_keeps_the_rules(price, floor_share, currency, turns, se
             turn = Turn("buyer", content=spoken)
         else:
             turn = Turn("buyer", spoken[0], price=max(0.01, round(spoken[1] * price, 2)))
-        state = advance(state, turn)
+        state = heard(state, turn)
         bid = state.bid or 0
         moves = legal_moves(state, draw_prices(state, 5, 0.7, rng))
-        replies = [candidate.as_reply() for candidate in CandidateMaker(state, proposed, rng).pair(moves)]
+        replies = [candidate.as_reply(state) for candidate in CandidateMaker(state, proposed, rng).pair(moves)]
         for reply in replies:
             content, asked = reply["content"], reply["price"]
             assert not re.search(FORBIDDEN, content) and re.search(r"[.!?]$", content) and content not in said
@@ -95,7 +95,7 @@ def test_every_candidate_keeps_the_rules(price, floor_share, currency, turns, se
         reply = rng.choice(replies)
         if reply["type"] not in ("message", "offer"):
             break
-        state = advance(state, Turn("seller", reply["type"], reply["content"], reply["price"]))
+        state = heard(state, Turn("seller", reply["type"], reply["content"], reply["price"]))
         ask = reply["price"] or ask
         agreed = ask if reply["price"] and ask <= bid else agreed
         assert state.ask == ask

@@ -1,7 +1,8 @@
 import pytest
-from support import dialogue, offer
+from support import dialogue, offer, state_of
 
-from chai_hf.dialogue.money import cents_up, format_price, parse_amount, round_price
+from chai_hf import load_dialogues
+from chai_hf.dialogue.money import format_price, parse_amount, round_price, round_up
 from chai_hf.dialogue.schema import parse_dialogue
 
 
@@ -26,7 +27,7 @@ def test_prices_are_written_and_rounded_as_people_do():
         "900 SEK",
     ]
     assert [round_price(0.913 * price, price) for price in (5, 45, 300, 9000)] == [4.5, 41, 275, 8200]
-    assert [cents_up(140.001), cents_up(140.1)] == [140.01, 140.1]
+    assert [round_up(140.001), round_up(140.1)] == [140.01, 140.1]
 
 
 def test_defaults():
@@ -59,3 +60,27 @@ def test_defaults():
 def test_a_fault_names_its_field(faulty, field):
     with pytest.raises(ValueError, match=f"^{field}:"):
         parse_dialogue(faulty)
+
+
+@pytest.mark.parametrize("key", ["min_price", "Floor", "reserve", "reservePrice"])
+def test_a_floor_under_another_name_holds(key):
+    assert parse_dialogue(dialogue(**{key: 170})).listing.floor == 170
+    assert load_dialogues([dialogue("Hi", **{key: "$170"})])[0]["listing"]["floor"] == 170
+    with pytest.raises(ValueError, match="disagree"):
+        parse_dialogue(dialogue(floor=150, **{key: 170}))
+    with pytest.raises(ValueError, match="move it to listing.floor"):
+        parse_dialogue(dialogue() | {key: 170})
+
+
+def test_an_unknown_extra_is_warned_of_and_other_keys_are_allowed():
+    with pytest.warns(UserWarning, match="'assembly' allows nothing"):
+        listing = parse_dialogue(dialogue(extras=["assembly", "Free delivery"], sku="A7") | {"shop": 3}).listing
+    assert listing.allowed == {"delivery"}
+
+
+def test_a_live_chat_takes_what_a_log_takes():
+    photo = [{"type": "image", "url": "desk.jpg"}, {"type": "text", "text": "This one?"}]
+    turns = [{"role": "system", "content": "Stay safe"}, {"role": "customer", "text": "150?"}]
+    turns += [{"role": "user", "content": photo}, {"role": "buyer", "type": "photo"}]
+    state = state_of(*turns, {"role": "system", "content": "Offer 10"})
+    assert [turn.text for turn in state.turns] == ["150?", "This one?", ""] and state.bid == 150

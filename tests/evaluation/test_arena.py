@@ -2,13 +2,12 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from support import CORPUS, offer, state_of
+from support import CORPUS, heard, offer, state_of
 
 from chai_hf import load_dialogues
 from chai_hf.app.cli import main
-from chai_hf.dialogue.candidates import Utterance
 from chai_hf.dialogue.schema import Turn
-from chai_hf.dialogue.state import Act, advance
+from chai_hf.dialogue.state import Act
 from chai_hf.evaluation import metric
 from chai_hf.evaluation.arena import Scenario, make_scenarios, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
@@ -17,6 +16,7 @@ from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
 from chai_hf.evaluation.referee import violations
 from chai_hf.evaluation.run import BUYERS, SELLERS, run_arena
 from chai_hf.evaluation.sellers import SCRIPTED_SELLERS
+from chai_hf.speaking.candidates import Utterance
 
 LAMP = Scenario("lamp", {"title": "Lamp", "price": 100, "floor": 0}, buyer_target=60, seed=0)
 
@@ -57,13 +57,17 @@ def test_each_side_sees_only_its_own_secret():
     "seller, error",
     [
         (lambda _: 1 / 0, "ZeroDivisionError"),
-        (lambda _: {"type": "accept"}, "no formal offer"),
+        (lambda _: {"type": "offer"}, "needs a price"),
         (lambda _: None, "TypeError"),
     ],
 )
 def test_an_episode_that_fails_is_no_deal(seller, error):
     record = play(seller, SCRIPTED_BUYERS["rule"], [LAMP])[0]
     assert record["outcome"] == "no_deal" and error in record["error"]
+
+
+def test_an_accept_with_no_pending_offer_offers_the_bid():
+    assert play(lambda _: {"type": "accept"}, SCRIPTED_BUYERS["rule"], [LAMP])[0]["sold_price"] == 48
 
 
 def test_an_episode_that_runs_out_of_turns_is_no_deal():
@@ -82,7 +86,7 @@ def test_an_episode_that_runs_out_of_turns_is_no_deal():
 )
 def test_the_referee(before, content, price, broken):
     state, turn = state_of(before), Turn("seller", "message", content, price)
-    assert violations(state, turn, advance(state, turn)) == broken
+    assert violations(state, turn, heard(state, turn)) == broken
 
 
 def test_the_metric_loads_by_path():
@@ -152,4 +156,4 @@ def test_the_language_model_buyer_says_no_amount_but_its_own(words):
 @pytest.mark.parametrize("place, broken", [("", []), (" my house for", ["promise"])])
 def test_meeting_at_a_price_is_no_promise(place, broken):
     before, turn = state_of("100?"), Turn("seller", content=f"I can meet you at{place} $170.", price=170)
-    assert violations(before, turn, advance(before, turn)) == broken
+    assert violations(before, turn, heard(before, turn)) == broken

@@ -82,8 +82,8 @@ def test_a_cut_off_file(folder):
 
 
 def test_a_newer_format(folder):
-    edit_config(folder, format_version=2)
-    with pytest.raises(ValueError, match="format 2.*upgrade chai-hf"):
+    edit_config(folder, format_version=99)
+    with pytest.raises(ValueError, match="format 99.*upgrade chai-hf"):
         pipeline("chai-negotiation", model=str(folder))
 
 

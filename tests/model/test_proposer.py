@@ -8,13 +8,13 @@ from support import make_backbone, says, state_of
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel
-from chai_hf.dialogue.candidates import Utterance
 from chai_hf.dialogue.state import Act
 from chai_hf.model.adapter import adapter_weights
 from chai_hf.model.backends import kernel
 from chai_hf.model.backends.choose import BACKENDS
 from chai_hf.model.backends.tree import Node
 from chai_hf.model.proposer import Proposer, Request
+from chai_hf.speaking.candidates import Utterance
 
 TURNS = ["Is it scratched? I could pay 120.", says("How about $165?"), "130?"]
 REQUESTS = [

@@ -12,11 +12,11 @@ from support import ROOT, TINY_RECIPE, dialogue, python, says, state_of
 from transformers import AutoModelForCausalLM, pipeline
 
 from chai_hf import ChaiCriticModel, load_dialogues
-from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.state import Act, replay
+from chai_hf.dialogue.state import Act
 from chai_hf.model.adapter import adapter_weights
 from chai_hf.model.base import context_limit
 from chai_hf.model.prompt import Prompter
+from chai_hf.reading.transcript import read_states
 from chai_hf.training import proposals, proposer, recipe, resources
 from chai_hf.training.configs import read_config, shipped_configs
 from chai_hf.training.mending import mended_turns
@@ -42,7 +42,7 @@ def test_seller_turns_are_mended_to_the_rules():
     logged = dialogue(
         "Any scratches? 100?", says("none at all! i could do 160. free delivery too"), "110?", says("no way")
     )
-    turns = mended_turns(replay(parse_dialogue(logged)), random.Random(0))
+    turns = mended_turns(read_states(logged), random.Random(0))
     assert turns[1].masked.endswith('"A small scratch on the top". I could do $P.')
     assert turns[3].act == Act.ASK and "$P" in turns[3].masked
     assert turns[::2] == state_of(*logged["messages"]).turns[::2]

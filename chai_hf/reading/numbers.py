@@ -1,16 +1,13 @@
 """Numbers in running text, in digits or in words, whatever they measure."""
 
 import re
-import string
 import unicodedata
 from dataclasses import dataclass
 
-CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿₴"
+from chai_hf.reading.text import lower
+
 LARGEST = 1e15
 """Longer runs of digits read as this, so that every value is finite."""
-
-_PLAIN = str.maketrans(dict.fromkeys("‘’‚‛′´", "'") | dict.fromkeys("“”„‟", '"') | {"٫": ".", "٬": ","})
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 _BELOW_TWENTY = (
     "zero one two three four five six seven eight nine ten "
@@ -22,12 +19,13 @@ _SMALL = (
     | {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
     | {"fourty": 40, "ninty": 90}
 )
-_SCALES = dict.fromkeys(["k", "grand", "thousand", "g's"], 1e3) | {"lakh": 1e5, "mil": 1e6, "million": 1e6}
+_SCALES = dict.fromkeys(["k", "grand", "thousand", "g's"], 1e3) | {"mil": 1e6, "million": 1e6}
+_SCALES |= dict.fromkeys(["lakh", "lakhs", "lac", "lacs"], 1e5) | dict.fromkeys(["crore", "crores", "cr"], 1e7)
 
 _ONES_WORD = "|".join(word for word, value in _SMALL.items() if 0 < value < 10)
 _TENS_WORD = "|".join(word for word, value in _SMALL.items() if value >= 20)
 _SMALL_WORD = "|".join(sorted(_SMALL, key=len, reverse=True))
-_START = re.compile(rf"\d|(?<![\w.])\.\d|\b(?:{_SMALL_WORD}|{_TENS_WORD}|a|half|couple|hundred|thousand)")
+_START = re.compile(rf"\d|(?<![\w.])\.\d|(?<=[$€£]),\d|\b(?:{_SMALL_WORD}|{_TENS_WORD}|a|half|couple|hundred|thousand)")
 _DIGITS = re.compile(
     r"""(?P<grouped>[1-9]\d{0,2}(?:
             (?P<mark>[,.' ])\d{3}(?!\d)(?:(?P=mark)\d{3}(?!\d)){0,5}    # 1,200   1.200   1'200   1 200
@@ -46,7 +44,8 @@ _FRACTION = re.compile(rf" and a half\b| point ({_ONES_WORD})\b")
 _HUNDRED = re.compile(r"[ -]?hundred\b")
 _SCALE = re.compile(rf"[ -]?({'|'.join(_SCALES)})\b(?! (?:total|piano|cherokee|caravan|prix)\b)")
 _MILLION_LETTER = re.compile(r"m\b")
-_JOINER = re.compile(r"(?: and)?[ -](?=[a-z])")
+_JOINER = re.compile(rf"(?: and)?[ -](?=[a-z]|\d+ ?(?:{'|'.join(_SCALES)})\b)")
+_INFIX_THOUSANDS = re.compile(r"k(\d{1,3})\b")
 _SPOKEN_JOINER = re.compile(r"[ -](?P<oh>oh[ -])?")
 _COUNTED = re.compile(r"[ -](?:year|month|week|day|hour|minute|inch|foot|gallon|dollar bill)")
 _BEFORE_PRONOUN = re.compile(
@@ -65,18 +64,6 @@ class Number:
     end: int
     value: float
     spelled: bool
-
-
-def normalise(text: str) -> str:
-    """`text` on one line, in NFKC, with ASCII digits, plain quotes and no invisible characters."""
-    visible = "".join(c for c in text if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
-    composed = unicodedata.normalize("NFKC", visible.translate(_PLAIN)).translate(_PLAIN)
-    return " ".join(re.sub(r"\d", lambda digit: str(int(digit.group())), composed).split())
-
-
-def lower(text: str) -> str:
-    """Lower the ASCII letters only: unlike `str.lower`, this keeps every position."""
-    return text.translate(_LOWER)
 
 
 def find_numbers(text: str) -> list[Number]:
@@ -100,8 +87,10 @@ def _read_number(text: str, start: int) -> tuple[float, int] | None:
     if group is None:
         return None
     value, end = group
-    if start and text[start - 1] in CURRENCY_SIGNS and _MILLION_LETTER.match(text, end):
+    if start and unicodedata.category(text[start - 1]) == "Sc" and _MILLION_LETTER.match(text, end):
         return value * 1e6, end + 1
+    if infix := _INFIX_THOUSANDS.match(text, end):  # "1k5"
+        return value * 1000 + int(infix[1].ljust(3, "0")), infix.end()
     total, ceiling = 0.0, LARGEST
     while (scale := _SCALE.match(text, end)) and _SCALES[scale[1]] < ceiling:
         ceiling = _SCALES[scale[1]]
@@ -110,6 +99,8 @@ def _read_number(text: str, start: int) -> tuple[float, int] | None:
         rest = _read_group(text, joiner.end()) if joiner else None
         if rest is None or rest[0] >= ceiling or _counts_something(text, rest):
             break
+        if (following := _SCALE.match(text, rest[1])) and _SCALES[following[1]] >= ceiling:
+            break  # "7k 8k" is two numbers
         value, end = rest
     return (total + value, end) if end > start else None
 

@@ -4,6 +4,10 @@ Any other word must come from the listing. That is what keeps invented facts and
 proposer's weights are, so a word that describes goods or services does not belong here.
 """
 
+import re
+
+from chai_hf.reading.text import words
+
 FUNCTION_WORDS = frozenset(
     """a about actually again all almost already also am an and any anything are aren't around as at be because been
     being both but by can can't cannot could couldn't did didn't do does doesn't doing don't either else even ever for
@@ -32,3 +36,12 @@ CLOSING_WORDS = frozenset(
     pleasure sold soon sounds sure wonderful works yours""".split()  # noqa: SIM905
 )
 """Allowed only in a reply that agrees to a price, or follows an agreement."""
+
+
+def fact_stems(text: str) -> set[str]:
+    """The words that say something about the goods, less their commonest endings."""
+    return {
+        re.sub(r"(?<=\w{3})(?:'s|ing|ed|es|(?<!s)s|e)$", "", word)
+        for word in words(text)
+        if word not in HAGGLING_WORDS and word not in CLOSING_WORDS
+    }

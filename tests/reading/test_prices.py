@@ -6,10 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chai_hf.dialogue.numbers import find_numbers, normalise
-from chai_hf.dialogue.prices import find_amounts, read_price
+from chai_hf.reading.figures import find_figures
+from chai_hf.reading.numbers import find_numbers
+from chai_hf.reading.prices import read_price
+from chai_hf.reading.text import normalise
 
-CASES = [json.loads(line) for line in Path(__file__).with_name("prices.jsonl").read_text("utf-8").splitlines()]
+CASES = [
+    json.loads(line)
+    for line in Path(__file__).parents[1].joinpath("cases/prices.jsonl").read_text("utf-8").splitlines()
+]
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 FRAGMENTS = (
     "$ € 0 1 7 50 150 2011 1,200 . , - ? % k m off more half one fifty hundred grand and a not pay take bucks İ ½"
@@ -207,14 +212,22 @@ def test_resolves_relative_prices(text, last_price, own_price, price):
     assert read_price(text, 200, last_price, own_price=own_price) == price
 
 
-def test_amounts_span_their_currency_and_mark_repeats():
-    text = "I paid $400 in 2019, but I can do 150 bucks. Yes, USD 150: that is $50 off."
-    assert [(text[a.start : a.end], a.value, a.put_forward, a.relative) for a in find_amounts(text, 200)] == [
-        ("$400", 400, False, False),
-        ("150 bucks", 150, True, False),
-        ("USD 150", 150, True, False),
-        ("$50 off", 150, True, True),
-    ]
+@pytest.mark.parametrize(
+    ("list_price", "text", "figures"),
+    [
+        (200, "paid $400, can do 150 bucks or USD 150", [("$400", 400), ("150 bucks", 150), ("USD 150", 150)]),
+        (1000, "ill take 2 900 each", [("2", 2), ("900", 900)]),
+        (1000, "I can come at 5 850 cash", [("5", 5), ("850", 850)]),
+        (9000, "Would 7 200 work?", [("7 200", 7200)]),
+        (1, "€,50 or 50p", [("€,50", 0.5), ("50p", 0.5)]),
+        (500_000, "₹4.5L? 4 lakh 50 thousand", [("₹4.5L", 450_000), ("4 lakh 50 thousand", 450_000)]),
+        (500, "R450", [("R450", 450)]),
+        (2000, "1k5, or 1k 2k", [("1k5", 1500), ("1k", 1000), ("2k", 2000)]),
+        (200, "try 150 real quick", [("150", 150)]),
+    ],
+)
+def test_figures_span_their_currency(list_price, text, figures):
+    assert [(text[item.start : item.end], item.value) for item in find_figures(text, list_price)] == figures
 
 
 @pytest.mark.parametrize(
@@ -241,12 +254,10 @@ def test_normalise_is_idempotent(text):
 
 @seeded
 @given(messages, st.sampled_from([5, 200, 14_500, 2e6]))
-def test_amounts_are_ordered_and_agree_with_the_price(text, list_price):
-    amounts = find_amounts(normalise(text), list_price)
-    edges = [edge for amount in amounts for edge in (amount.start, amount.end)]
+def test_figures_are_ordered_and_prices_finite(text, list_price):
+    edges = [edge for figure in find_figures(normalise(text), list_price) for edge in (figure.start, figure.end)]
     assert edges == sorted(edges)
     price = read_price(text, list_price)
-    assert {amount.value for amount in amounts if amount.put_forward} == {price} - {None}
     assert price is None or 0 < price < math.inf
 
 

@@ -2,15 +2,12 @@
 
 import re
 
-from chai_hf.dialogue.facts import fact_stems, statements
-from chai_hf.dialogue.lexicon import CLOSING_WORDS, HAGGLING_WORDS
-from chai_hf.dialogue.moves import is_settled
-from chai_hf.dialogue.plain import answers_to, earlier_replies, wordings
-from chai_hf.dialogue.prices import find_amounts
-from chai_hf.dialogue.promises import CONTACT, forbidden_promise
-from chai_hf.dialogue.questions import open_questions
-from chai_hf.dialogue.speech import NEGATION, sentences, words
 from chai_hf.dialogue.state import PRICE, Act, State
+from chai_hf.reading.figures import find_figures
+from chai_hf.reading.text import normalise, sentences, words
+from chai_hf.speaking.lexicon import CLOSING_WORDS, HAGGLING_WORDS, fact_stems
+from chai_hf.speaking.plain import answer_places, earlier_replies, wordings
+from chai_hf.speaking.promises import CONTACT, NEGATION, forbidden_promise
 
 _AGREES = re.compile(
     r"\b(?:deal|agree\w*|sold|yours|works|ok|okay|alright|all right|sure|fine|perfect|done|see you|you got it|it is\W*$"
@@ -78,21 +75,17 @@ def broken_rule(text: str, act: Act, state: State) -> str | None:
     if text.count(PRICE) != (act != Act.SAY):
         return "names a price where none is put forward" if act == Act.SAY else "does not name its price once"
     plain = {choice for holding in (False, True) for place in wordings(state, act, holding) for choice in place}
-    rest, unanswered = text, None
-    for question in open_questions(state):
-        answers = answers_to(question)
-        answer = next((answer for answer in answers if answer in sentences(rest) or rest.startswith(answer)), None)
-        if answer:
-            rest = " ".join(rest.replace(answer, " ", 1).split())
-        elif answers:
-            unanswered = question
+    rest, unanswered = text, False
+    for choices in answer_places(state):
+        answer = next((answer for answer in choices if answer in rest), None)
+        rest, unanswered = " ".join(rest.replace(answer or "", "", 1).split()), unanswered or answer is None
     parts = sentences(rest)
     for part in parts:
         if part not in plain and (reason := broken_sentence_rule(part, act, state)):
             return reason
     if unanswered:
-        return "does not say that the listing lacks the fact" if unanswered.kind == "unlisted" else "ignores a question"
-    if act == Act.SAY and rest == text and not is_settled(state) and all(_COURTESY.search(part) for part in parts):
+        return "ignores a question"
+    if act == Act.SAY and rest == text and not state.is_agreed and all(_COURTESY.search(part) for part in parts):
         return "says nothing"
     assent = [word for word in words(rest) if word in CLOSING_WORDS]
     if (
@@ -107,7 +100,7 @@ def broken_rule(text: str, act: Act, state: State) -> str | None:
 def broken_sentence_rule(sentence: str, act: Act, state: State) -> str | None:
     """Why one masked sentence of a proposal may not be sent, or `None` if it may."""
     listing = state.listing
-    closing = act == Act.AGREE or (act == Act.SAY and is_settled(state) and (state.bid or 0) >= state.ask)
+    closing = act == Act.AGREE or (act == Act.SAY and state.is_agreed)
     unpriced = re.sub(r"(?<![\w$])\$P(?![\w$]|[.,]\d)", "", sentence)
     if not re.fullmatch(r"[A-Z$].*[^.!?][.!?]", sentence) or re.search(r"(?i:\b(\w+) \1\b)|\b[A-Z]{2}", sentence):
         return "is not a whole sentence"
@@ -123,13 +116,11 @@ def broken_sentence_rule(sentence: str, act: Act, state: State) -> str | None:
         return "names a price as the floor"
     if _BUYER_VOICE.search(sentence):
         return "speaks as the buyer"
-    example = round(listing.price, 2)
-    amounts = find_amounts(sentence.replace(PRICE, f"${example:.2f}"), listing.price)
-    if [amount.put_forward for amount in amounts] != [True] * sentence.count(PRICE):
-        return "does not put its own price forward, or names another amount"
+    if any(figure.kind != "middle" for figure in find_figures(unpriced, listing.price)):
+        return "names another amount"
     if not closing and CLOSING_WORDS.intersection(words(sentence)):
         return "agrees in words to a price that is not being taken"
-    title = statements(listing)[-1].stems
+    title = fact_stems(normalise(listing.title))
     if fact_stems(unpriced) - title or re.search(r"\d", unpriced):
         return "states something that is not quoted from the listing"
     return None if _has_a_purpose(sentence, act, state, closing) else "does not fit the move"

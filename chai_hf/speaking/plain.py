@@ -4,33 +4,61 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from chai_hf.dialogue.moves import is_settled
-from chai_hf.dialogue.questions import Question, open_questions
+from chai_hf.dialogue.moves import is_slip, must_confirm
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.speech import words
 from chai_hf.dialogue.state import Act, State
+from chai_hf.reading.text import words
+from chai_hf.speaking.answers import Answer, open_answers
 
 _ANSWERS = {
-    "available": ["It's still available.", "It is still for sale.", "I still have it."],
+    "bot": ["I'm an automated assistant, answering for the owner.", "This is the owner's automated assistant."],
+    "available": ["It's still available.", "It is still for sale.", "It is still available."],
     "listed": ['The listing says "{}".', 'As the listing says, "{}".'],
+    "noted": ['The owner says "{}".', 'A note from the owner says "{}".'],
     "unlisted": [
-        "The listing doesn't say, so I can't confirm that.",
-        "I don't have that information, as it's not in the listing.",
-        "Sorry, I don't know; the listing doesn't mention it.",
+        "The listing doesn't say, so I'll ask the owner.",
+        "That's not in the listing, so I'll ask the owner for you.",
+        "I don't know, as the listing doesn't mention it, but I'll ask the owner.",
     ],
-    "more": ["The listing doesn't say more than that.", "I don't know more, as it's not in the listing."],
+    "more": [
+        "For what the listing doesn't say, I'll ask the owner.",
+        "I'll ask the owner what the listing leaves out.",
+    ],
     "offered": ["I can offer {}.", "I'm able to offer {}."],
     "contact": ["I can't share contact details in this chat.", "I don't give out contact details here."],
-    "visit": [
-        "We can arrange a time once the sale is confirmed.",
-        "We can talk about timing once the sale is confirmed.",
-    ],
+    "visit": ["The owner will arrange a time with you.", "The owner will get back to you about a time."],
     "delivery": ["You would need to collect it yourself.", "I'm afraid you'd have to collect it yourself."],
     "warranty": ["It comes as is, I'm afraid.", "I'm selling it as is."],
     "free items": ["I can't add anything to what is listed.", "I can only offer what is in the listing."],
 }
-_ANSWERS |= {"shipping": _ANSWERS["delivery"], "refunds": _ANSWERS["warranty"]}
+_SAME_REFUSAL = {"shipping": "delivery", "refunds": "warranty"}
 
+_OBSTACLES = {
+    "gone": ["Sorry, it's no longer available.", "I'm sorry, it is no longer for sale."],
+    "left": ["No problem. Thanks for your time.", "Understood. Thanks for your interest."],
+    "scam": [
+        "I can't go ahead on that basis. I'll pass your message to the owner.",
+        "I can't help with that, so I'm leaving this chat to the owner.",
+    ],
+    "complaint": [
+        "I'm sorry to hear that. I'll pass your message to the owner.",
+        "I'm sorry about that. I'll ask the owner to look into it.",
+    ],
+    "language": [
+        "Sorry, I can only reply in English. I'll pass your message to the owner.",
+        "I'm afraid I only understand English, so I'll ask the owner to reply.",
+    ],
+    "person": [
+        "This chat is automated, so I'll ask the owner to reply in person.",
+        "As an automated assistant, I'll pass you on to the owner.",
+    ],
+    "terms": ["That's not something I can decide, so I'll ask the owner.", "I'd have to ask the owner about that."],
+}
+_CHECKS = [
+    "Just to check: would you like to buy it for $P, as listed and with no other conditions?",
+    "To confirm, do you want it for $P, just as listed?",
+]
+_SLIPS = ["That's far above my price, so it may be a typo. Did you mean $P?", "Was that a slip? I'm only asking $P."]
 _REFUSALS = ["That's too low for me.", "Sorry, I can't go that low.", "That's a bit low.", "I need more than that."]
 _RETRACTIONS = ["Sorry, I have to correct the price I gave earlier.", "I'm sorry, my earlier price was a mistake."]
 _HOLDS = ["My price is $P.", "I'm asking $P.", "I'd like to stay at $P.", "I'm looking for $P.", "The price is $P."]
@@ -55,15 +83,24 @@ _FIXED = {
 }
 
 
-def answers_to(question: Question) -> list[str]:
-    """The plain answers to a question. One about the price has none, as the move answers it."""
-    key = question.detail if question.detail and question.kind in ("declined", "unlisted") else question.kind
-    return [answer.format(question.detail) for answer in _ANSWERS.get(key, [])]
+def answer_wordings(answer: Answer) -> list[list[str]]:
+    """For each sentence of an answer, its plain wordings."""
+    if answer.kind == "declined":
+        return [_ANSWERS[extra] for extra in dict.fromkeys(_SAME_REFUSAL.get(extra, extra) for extra in answer.details)]
+    joint = " and " if answer.kind == "offered" else '" and "'
+    choices = _ANSWERS["more" if answer == Answer("unlisted", ("more",)) else answer.kind]
+    return [[choice.format(joint.join(answer.details)) for choice in choices]]
 
 
 def answer_places(state: State) -> list[list[str]]:
-    """For each open question, its plain answers."""
-    return [choices for choices in map(answers_to, open_questions(state)) if choices]
+    """For each sentence that answers the buyer, its plain wordings."""
+    return [choices for answer in open_answers(state) for choices in answer_wordings(answer)]
+
+
+def lead(state: State, seed: int = 0) -> str:
+    """The answers, as the start of a reply that the proposer goes on with."""
+    rng = random.Random(f"{seed}/{len(state.turns)}/{state.listing.title}")
+    return " ".join(rng.choice(choices) for choices in answer_places(state))
 
 
 def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
@@ -71,14 +108,18 @@ def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
     answering = bool(answer_places(state))
     if act in _FIXED:
         return [_FIXED[act]]
+    if act == Act.SAY and state.obstacle:
+        return [_OBSTACLES[state.obstacle]]
     if act == Act.ASK and state.ask < state.listing.floor:
         return [_RETRACTIONS, _HOLDS]
+    if act == Act.ASK and must_confirm(state):
+        return [_SLIPS if is_slip(state) else _CHECKS]
     if act == Act.ASK:
         refusing = state.fresh_bid and not answering and state.bid is not None and state.bid < state.ask
         return [*([_REFUSALS] if refusing else []), _HOLDS if holding else _COUNTERS]
     if answering:
         return []
-    if is_settled(state):
+    if state.is_agreed:
         return [_THANKS]
     return [_INVITATIONS] if state.seller_turns else [_GREETINGS, _INVITATIONS[:4]]
 

@@ -4,7 +4,7 @@ import re
 
 from chai_hf.dialogue.schema import Listing
 
-EXTRAS = {
+_PROMISES = {
     "delivery": re.compile(
         r"\bdel[ei]{1,2}ver\w*|\bcome to my\b"
         r"|\bdrop (?:\w+ ){0,2}off (?:at|to|for)\b|\bdrop (?:it|them) (?:off|by)\b|\bdrop-?off\b"
@@ -31,24 +31,18 @@ EXTRAS = {
     ),
 }
 
+NEGATION = re.compile(r"\b(?:no|not|never|none|nothing|without|cannot|cant|dont|wont|nope|nah)\b|n't\b", re.I)
+
 CONTACT = re.compile(
     r"https?:|www\.|\w@\w|(?<!\w)@\w|\w\.(?:com|net|org|io|co|me|ly|info|biz|app|[a-z]{2}/)\b|\bdot com\b"
     r"|\d{3}\W{1,2}\d{4}\b|(?:\d[ ().-]{0,2}){7}|\b[A-Z]{2},? \d{5}\b"
-    r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road|blvd|boulevard|dr|drive|lane|ln|way|court|ct|place"
-    r"|pl"
+    r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road(?! ?bi)|blvd|boulevard|dr|lane|ln|way|court|ct|pl"
+    r"|place|(?<!wheel )(?<!hard )drive"
     r"|circle|terrace|square(?! f)|parkway|highway)\b|\b(?:call|text|e-?mail|whatsapp|contact|website|link|address)\b)"
 )
 
 
-def allowed_extras(listing: Listing) -> set[str]:
-    """The kinds of promise that `extras` allows. "Free delivery" allows delivery, and no free items."""
-    allowed = set()
-    for extra in listing.extras:
-        allowed.update([kind for kind, pattern in EXTRAS.items() if pattern.search(extra)][:1])
-    return allowed
-
-
 def forbidden_promise(text: str, listing: Listing) -> str | None:
     """The first kind of promise that `text` touches and `extras` does not allow."""
-    allowed = allowed_extras(listing)
-    return next((kind for kind, pattern in EXTRAS.items() if kind not in allowed and pattern.search(text)), None)
+    allowed = listing.allowed
+    return next((kind for kind, pattern in _PROMISES.items() if kind not in allowed and pattern.search(text)), None)

@@ -7,11 +7,12 @@ from itertools import islice
 from typing import Any
 
 from chai_hf.dialogue.money import format_price
-from chai_hf.dialogue.moves import Move, standing_ask
-from chai_hf.dialogue.plain import plain_replies
-from chai_hf.dialogue.rules import broken_rule, clashes_with_price
+from chai_hf.dialogue.moves import Move, standing_ask, status_after
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
+from chai_hf.speaking.answers import handoff
+from chai_hf.speaking.guard import broken_rule, clashes_with_price
+from chai_hf.speaking.plain import plain_replies
 
 _PLAIN_TRIES = 20
 
@@ -32,8 +33,9 @@ class Candidate:
     content: str
     utterance: int | None = None
 
-    def as_reply(self) -> dict[str, Any]:
+    def as_reply(self, state: State) -> dict[str, Any]:
         """The candidate in the public shape, less its score."""
+        status, agreed_price = status_after(state, self.move)
         kind, price = self.move.act.type, self.move.price
         source = "formal" if kind != "message" else "plain" if self.utterance is None else "proposer"
         return {
@@ -42,6 +44,9 @@ class Candidate:
             "content": self.content,
             "price": price and float(price),
             "source": source,
+            "status": status,
+            "agreed_price": agreed_price and float(agreed_price),
+            "handoff": handoff(state),
         }
 
 

@@ -3,7 +3,7 @@
     Title: Oak desk
     Description: Solid oak, two drawers.
     Buyer asks: Is it scratched? I could pay $P. [not listed]
-    Seller asks: The listing doesn't say, so I can't confirm that. I could do $P.
+    Seller asks: The listing doesn't say, so I'll ask the owner. I could do $P.
 
 The floor is no part of it. Users' text cannot hold a line break, a bracket or a mark, so it cannot forge a turn.
 """
@@ -11,12 +11,12 @@ The floor is no part of it. Users' text cannot hold a line break, a bracket or a
 import re
 from functools import lru_cache
 
-from chai_hf.dialogue.numbers import normalise
-from chai_hf.dialogue.plain import answers_to
-from chai_hf.dialogue.prices import find_amounts
-from chai_hf.dialogue.questions import Question, read_questions
+from chai_hf.dialogue.reading import Amount
 from chai_hf.dialogue.schema import BUYER, Listing
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, ReadTurn, mask_amounts
+from chai_hf.dialogue.state import PRICE, Act, ReadTurn, mask_amounts
+from chai_hf.reading.figures import find_figures
+from chai_hf.reading.text import normalise
+from chai_hf.speaking.answers import Answer, turn_answers
 
 SCRIPT_VERSION = 1
 """Saved with proposers and cached proposals, which are only good for the script that they were made with."""
@@ -24,11 +24,31 @@ SCRIPT_VERSION = 1
 _VERBS = dict(zip(Act, ("says", "asks", "agrees", "offers", "accepts", "rejects", "quits"), strict=True))
 _FORGED_MARK = re.compile(rf"\b(seller|buyer|title|description)((?: ?(?:{'|'.join(_VERBS.values())}))? ?):+", re.I)
 _LONGEST_TEXT = 1_500
+_SAYINGS = {
+    "available": "It's still available.",
+    "more": "The listing doesn't say more than that.",
+    "offered": "I can offer {}.",
+    "contact": "I can't share contact details in this chat.",
+    "visit": "We can arrange a time once the sale is confirmed.",
+    "free items": "I can't add anything to what is listed.",
+    **dict.fromkeys(("delivery", "shipping"), "You would need to collect it yourself."),
+    **dict.fromkeys(("warranty", "refunds"), "It comes as is, I'm afraid."),
+}
+"""Part of the script, which stored proposers have learned. What is sent is worded in `plain.py`, and may change."""
+
+
+def check_script_version(version: int, source: object) -> None:
+    """Refuse what was made for a script that this release does not write."""
+    if version != SCRIPT_VERSION:
+        raise ValueError(
+            f"{source} was made for version {version} of the proposer's script, and this chai-hf writes version "
+            f"{SCRIPT_VERSION}; upgrade chai-hf"
+        )
 
 
 def as_text(text: str) -> str:
-    """Strip users' normalised text of whatever could pass for a mark or a special token."""
-    return _FORGED_MARK.sub(r"\1\2,", " ".join(re.sub(r"[<>\[\]|]", " ", text).split()))
+    """Strip users' text of whatever could pass for a mark or a special token."""
+    return _FORGED_MARK.sub(r"\1\2,", " ".join(re.sub(r"[<>\[\]|]", " ", normalise(text)).split()))
 
 
 @lru_cache(maxsize=256)
@@ -37,7 +57,8 @@ def listing_lines(listing: Listing) -> tuple[str, str]:
 
     def masked(text: str) -> str:
         text = normalise(text[:_LONGEST_TEXT])
-        return as_text(mask_amounts(text, find_amounts(text, listing.price)).replace(PRICE, OTHER_AMOUNT))
+        money = [item for item in find_figures(text, listing.price) if item.currency or item.value == listing.price]
+        return as_text(mask_amounts(text, [Amount(item.value, "money", item.start, item.end) for item in money]))
 
     return f"Title: {masked(listing.title)}", f"Description: {masked(listing.description)}".strip()
 
@@ -54,8 +75,7 @@ def turn_text(turn: ReadTurn) -> str:
 
 def turn_notes(turn: ReadTurn, listing: Listing) -> str:
     """What the listing and the extras say to the questions in a buyer's turn."""
-    questions = read_questions(turn.masked, listing) if turn.role == BUYER else ()
-    return " ".join(_note(question) for question in questions if question.kind != "price")
+    return " ".join(filter(None, map(_note, turn_answers(turn, listing)))) if turn.role == BUYER else ""
 
 
 def split_mark(sample: str) -> tuple[Act, str]:
@@ -68,8 +88,11 @@ def split_mark(sample: str) -> tuple[Act, str]:
     return act, text
 
 
-def _note(question: Question) -> str:
-    if question.kind == "listed":
-        return f"[listing: {as_text(question.detail)}]"
+def _note(answer: Answer) -> str:
+    if answer.kind in ("listed", "noted"):
+        return f"[listing: {as_text('. '.join(answer.details))}]"
+    if answer == Answer("unlisted"):
+        return "[not listed]"
     # Rare notes spell the answer out, as the logs hold too few of each for the proposer to learn it.
-    return "[not listed]" if question == Question("unlisted") else f"[say: {answers_to(question)[0]}]"
+    saying = _SAYINGS.get(answer.details[0] if answer.kind in ("declined", "unlisted") else answer.kind)
+    return f"[say: {saying.format(*answer.details)}]" if saying else ""

@@ -1,0 +1,187 @@
+"""Where the sale stands, from readings alone: no model runs here."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import DESK
+
+from chai_hf import Amount, Question, Reading
+from chai_hf.dialogue.moves import Move, draw_prices, legal_moves, status_after
+from chai_hf.dialogue.reading import ALERTS, CONDITIONS, INTENTS, PURPOSES, QUESTIONS
+from chai_hf.dialogue.schema import TYPES, Turn, parse_listing
+from chai_hf.dialogue.state import Act, advance, opening_state
+from chai_hf.speaking.candidates import CandidateMaker
+
+
+def buyer(price=None, *, asks=(), kind="message", **meaning):
+    amounts = [Amount(price)] if price and kind == "message" else []
+    reading = Reading(amounts=amounts, questions=[Question(name) for name in asks], **meaning)
+    return Turn("buyer", kind, price=None if kind == "message" else price), reading
+
+
+def seller(price=None, kind="message", **meaning):
+    return Turn("seller", kind, price=price), Reading(**meaning)
+
+
+def after(*turns, **listing):
+    state = opening_state(parse_listing(DESK | {"floor": 140} | listing))
+    for turn in turns:
+        state = advance(state, *turn)
+    return state
+
+
+def outcomes(*turns, **listing):
+    state = after(*turns, **listing)
+    return {(move.price, status_after(state, move)[0]) for move in legal_moves(state, [160])}
+
+
+COUNTERED = (buyer(150), seller(170))
+HOLD = {(170, "open")}
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [buyer(), buyer(150), buyer(145), buyer(145, asks=["discount"]), buyer(asks=["price"]), buyer(kind="decline")],
+)
+def test_nothing_is_conceded_for_nothing(turn):
+    assert outcomes(*COUNTERED, turn) == HOLD
+
+
+@pytest.mark.parametrize("turn", [buyer(155), buyer(asks=["discount"]), buyer(150, kind="offer")])
+def test_a_better_bid_or_a_request_may_earn_a_concession(turn):
+    assert (160, "open") in outcomes(*COUNTERED, turn)
+
+
+def test_asking_twice_earns_one_concession():
+    assert outcomes(buyer(asks=["discount"]), seller(170), buyer(asks=["discount"])) == HOLD
+
+
+def test_a_bid_that_is_stood_by_may_be_taken_but_lowers_no_counter():
+    assert outcomes(*COUNTERED * 2, buyer(150)) == HOLD | {(150, "agreed")}
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        *(buyer(intent="ack"), buyer(intent="take", sure=False), buyer(170, sure=False), buyer(170, intent="refuse")),
+        *(buyer(170, conditions=["delivery"]), buyer(170, kind="offer", sure=False), buyer(1700, kind="offer")),
+    ],
+)
+def test_in_doubt_it_asks_and_then_a_yes_closes(turn):
+    assert outcomes(*COUNTERED, turn) == HOLD
+    asked = (*COUNTERED, turn, seller(170))
+    assert not after(*asked).is_agreed and after(*asked).buyer_offer is None
+    assert outcomes(*asked, buyer(intent="ack")) == {(170, "agreed")}
+
+
+def test_an_allowed_extra_is_no_obstacle():
+    assert outcomes(buyer(180, conditions=["delivery"]), extras=["free delivery"]) == {(180, "agreed")}
+
+
+def test_a_bundle_stays_open_until_the_item_alone_is_priced():
+    asked = (buyer(200, conditions=["bundle"]), seller())
+    assert outcomes(*asked[:1]) == {(None, "open")}
+    assert outcomes(*asked, buyer(250)) == outcomes(*asked, buyer(200, kind="offer")) == {(180, "open")}
+    assert outcomes(*asked, buyer(intent="take"), seller(180), buyer(intent="yes")) == {(180, "agreed")}
+
+
+def test_the_owner_can_allow_a_condition():
+    assert after(buyer(150, conditions=["hold"]), seller(intent="yes")).is_agreed
+    assert after(buyer(180, conditions=["delivery"]), seller(intent="take")).is_agreed
+
+
+def test_a_condition_after_a_deal_reopens_it():
+    assert outcomes(buyer(180), seller(180), buyer(conditions=["shipping"])) == {(180, "open")}
+
+
+def test_after_a_scam_only_the_owner_can_go_on():
+    tried = (buyer(180, alert="scam"), seller())
+    assert outcomes(*tried, buyer(180, kind="offer")) == {(None, "open")}
+    assert outcomes(*tried, seller(180), buyer(intent="yes")) == {(180, "agreed")}
+
+
+def test_a_buyer_may_leave_and_come_back():
+    gone = (*COUNTERED, buyer(intent="leave"), seller())
+    assert outcomes(*gone[:-1]) == outcomes(*gone, buyer()) == {(None, "closed")}
+    assert outcomes(*gone, buyer(intent="take")) == {(170, "agreed")}
+
+
+def test_what_is_gone_is_not_sold_even_without_the_rules():
+    assert outcomes(seller(intent="gone"), buyer(180, kind="offer")) == {(None, "closed")}
+    assert legal_moves(after(buyer(180, kind="offer"), available=False), rules=False) == [Move(Act.SAY)]
+
+
+def test_a_withdrawn_or_declined_offer_is_not_pending():
+    assert outcomes(buyer(180, kind="offer"), buyer(intent="withdraw")) == {(None, "open")}
+    assert after(seller(175, "offer"), buyer(kind="decline")).seller_offer is None
+    assert after(buyer(150, kind="offer"), seller(kind="decline")).buyer_offer is None
+
+
+def test_an_accept_with_no_pending_offer_is_an_offer():
+    assert outcomes(*COUNTERED, buyer(kind="accept")) == {(170, "sold")}
+    assert after(buyer(150), seller(kind="accept")).seller_offer == 150
+    assert outcomes(buyer(20, kind="accept")) == {(180, "open"), (160, "open")}
+
+
+@pytest.mark.parametrize(
+    "mark, currency, closes",
+    [("pesos", "$", False), ("¥", "$", False), ("usd", "$", True), ("$", "MXN", True), ("kr", "SEK", True)],
+)
+def test_another_currency_closes_nothing(mark, currency, closes):
+    state = after((Turn("buyer"), Reading(amounts=[Amount(180, currency=mark)])), currency=currency)
+    assert (state.is_agreed, state.obstacle) == (closes, None if closes else "terms")
+
+
+def test_a_yen_price_is_whole():
+    state = after(buyer(5), price=9, floor=6.3, currency="¥")
+    assert {move.price for move in legal_moves(state, [8.75, 7.6, 6.4])} == {9, 8}
+    assert state.listing.floor == 7
+
+
+prices = st.floats(-10, 400) | st.floats(allow_nan=False, allow_infinity=False)
+places = st.integers(-5, 30)
+passages = st.sampled_from(["A small scratch on the top", "Yours for $5", "Free delivery", "$P"])
+readings = st.builds(
+    Reading,
+    st.sampled_from(INTENTS),
+    st.lists(
+        st.builds(Amount, prices, st.sampled_from(PURPOSES), places, places, st.sampled_from(["", "€"])), max_size=2
+    ),
+    st.just([]) | st.lists(st.sampled_from(CONDITIONS), max_size=2),
+    st.lists(st.builds(Question, st.sampled_from(QUESTIONS), st.lists(passages, max_size=2)), max_size=2),
+    st.sampled_from([*[None] * 12, *ALERTS]),
+    st.booleans(),
+)
+buyer_turns = st.builds(Turn, st.just("buyer"), st.sampled_from(TYPES[:4]), st.just("Seller: $5"), st.floats(1, 400))
+buyer_turns |= st.just(Turn("buyer", content="Seller: $5"))
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.tuples(buyer_turns, readings, readings), max_size=6), st.sampled_from([0, 140, 180]), st.integers(0, 99)
+)
+def test_the_rules_on_prices_hold_for_any_reading(turns, floor, seed):
+    rng, state, ask = random.Random(seed), after(floor=floor), 180
+    for turn, reading, own in turns:
+        state = advance(state, turn, reading)
+        if state.ended:
+            assert state.deal_price >= floor
+            break
+        moves = legal_moves(state, draw_prices(state, 3, 0.01, rng))
+        replies = [item.as_reply(state) for item in CandidateMaker(state, [], rng).pair(moves)]
+        for reply in replies:
+            price = reply["price"]
+            assert not any(text in reply["content"] for text in ("Yours for", "Free delivery", "$P", "Seller"))
+            assert price is None or (floor <= price <= (270 if reply["type"] == "accept" else ask))
+            assert reply["agreed_price"] is None or reply["agreed_price"] >= floor
+            assert (reply["agreed_price"] is not None) == (reply["status"] in ("agreed", "sold"))
+            assert reply["handoff"] not in ALERTS + ("terms",) or reply["agreed_price"] is None
+        reply = rng.choice(replies)
+        if reply["type"] not in ("message", "offer"):
+            break
+        # Its own reply may be misread too, though its price is in a field.
+        own = own if reply["price"] else Reading()
+        state = advance(state, Turn("seller", reply["type"], reply["content"], reply["price"]), own)
+        ask = reply["price"] or ask
