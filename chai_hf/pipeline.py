@@ -14,15 +14,15 @@ import torch
 from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from chai_hf.dialogue.moves import draw_prices, legal_moves
+from chai_hf.dialogue.moves import legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.schema import SYSTEM, Dialogue, parse_dialogue
 from chai_hf.dialogue.state import State, replay
 from chai_hf.files import DEFAULT_MODEL
 from chai_hf.model.checkpoint import not_a_seller
 from chai_hf.model.critic import ChaiCriticModel
-from chai_hf.model.features import candidate_rows, state_features
 from chai_hf.model.proposer import Proposals, Proposer, seller_request
+from chai_hf.model.scoring import counter_prices, score_candidates
 from chai_hf.reading.reader import Reader
 from chai_hf.reading.transcript import get_reader, read_turns
 from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto
@@ -40,7 +40,7 @@ class Options:
 
     Args:
         num_utterances: Utterances to sample.
-        num_prices: Counter prices to draw.
+        num_prices: Counter prices to draw. By default, as the seller was trained.
         temperature: Of the choice among candidates, by softmax(score / temperature); 0 takes the highest score.
         seed: The same dialogue and seed give the same reply. `None` is seed 0.
         return_candidates: Add `candidates`, best first, and `filtered`, each with its reason.
@@ -51,7 +51,7 @@ class Options:
     """
 
     num_utterances: int = 5
-    num_prices: int = 5
+    num_prices: int | None = None
     temperature: float = 0.0
     seed: int | None = None
     return_candidates: bool = False
@@ -63,8 +63,8 @@ class Options:
         if self.on_error not in ("raise", "return"):
             raise ValueError(f"on_error: must be 'raise' or 'return', not {self.on_error!r}")
         for name in ("num_utterances", "num_prices"):
-            if not _is_whole(getattr(self, name)) or not 1 <= getattr(self, name) <= MAX_SAMPLES:
-                raise ValueError(f"{name}: must be a whole number from 1 to {MAX_SAMPLES}, not {getattr(self, name)!r}")
+            if (count := getattr(self, name)) is not None and not (_is_whole(count) and 1 <= count <= MAX_SAMPLES):
+                raise ValueError(f"{name}: must be a whole number from 1 to {MAX_SAMPLES}, not {count!r}")
         if not isinstance(self.temperature, numbers.Real) or not self.temperature >= 0:
             raise ValueError(f"temperature: must be a number, 0 or more, not {self.temperature!r}")
         if self.seed is not None and not _is_whole(self.seed):
@@ -158,26 +158,16 @@ class ChaiNegotiationPipeline(Pipeline):
         for (dialogue, state), proposals in zip(batch, self.proposer.propose(requests), strict=True):
             rng = random.Random(proposals.seed)
             maker = CandidateMaker(state, proposals.utterances, rng, rules)
-            moves = legal_moves(state, self._prices(state, options.num_prices, rules, rng), rules)
+            moves = legal_moves(state, counter_prices(self.model, state, options.num_prices, rules, rng), rules)
             candidates = maker.pair(moves, _veto(options.filters, dialogue, state))
             scores = self.score(state, candidates, proposals)
             replies = [item.as_reply(state) | {"score": score} for item, score in zip(candidates, scores, strict=True)]
             scored.append({"candidates": replies, "filtered": maker.filtered, "rng": rng})
         return scored
 
-    @torch.no_grad()
     def score(self, state: State, candidates: Sequence[Candidate], proposals: Proposals) -> list[float]:
         """The Q-value of each candidate."""
-        parts = (state_features(state), proposals.embeddings, candidate_rows(candidates, state))
-        scores = self.model(*(torch.as_tensor(part, device=self.device)[None] for part in parts)).scores[0]
-        return [round(score, 5) for score in scores.nan_to_num().tolist()]
-
-    def _prices(self, state: State, count: int, rules: bool, rng: random.Random) -> list[float]:
-        if self.model.price_policy is None:
-            return draw_prices(state, count, self.model.config.lowest_price_share, rng, rules)
-        policy = self.model.price_policy(torch.as_tensor(state_features(state), device=self.device)[None])
-        mean, spread = policy.loc.nan_to_num().clamp(0, 2).item(), policy.scale.nan_to_num().clamp(max=1).item()
-        return [rng.gauss(mean, spread) * state.listing.price for _ in range(count)]
+        return score_candidates(self.model, state, candidates, proposals.embeddings)
 
     def postprocess(self, scored: dict[str, Any], options: Options) -> dict[str, Any]:
         """Select among the scored candidates."""

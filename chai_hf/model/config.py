@@ -10,6 +10,7 @@ from chai_hf.speaking.script import SCRIPT_VERSION, check_script_version
 
 FORMAT_VERSION = 2
 METHODS = ("cql", "prop", "brac")
+WORDINGS = ("natural", "strict")
 
 
 @dataclass
@@ -20,6 +21,10 @@ class SellerSettings:
     rules: bool = field(
         default=True, metadata={"help": "Keep the owner's rules. Without them it is the method as published."}
     )
+    wording: str = field(
+        default="strict", metadata={"help": "The guard that it serves with: natural, or strict (a fixed vocabulary)."}
+    )
+    counter_prices: int = field(default=5, metadata={"help": "Counter prices that a reply chooses among."})
     lowest_price_share: float = field(
         default=0.7, metadata={"help": "Prices are drawn from this share of the last ask up to all of it."}
     )
@@ -39,6 +44,7 @@ class SellerSettings:
     def __post_init__(self) -> None:
         for name, valid, wanted in [
             ("method", self.method in METHODS, f"one of {', '.join(METHODS)}"),
+            ("wording", self.wording in WORDINGS, " or ".join(WORDINGS)),
             ("lowest_price_share", 0 < self.lowest_price_share <= 1, "above 0 and at most 1"),
             ("text_features", self.text_features >= 0, "0 or more"),
             ("text_dropout", 0 <= self.text_dropout < 1, "at least 0 and below 1"),
@@ -48,7 +54,7 @@ class SellerSettings:
                 raise ValueError(f"{name}: must be {wanted}, not {getattr(self, name)!r}")
 
 
-_POSITIVE = ("head_size", "num_critics", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
+_POSITIVE = ("counter_prices", "head_size", "num_critics", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
 
 
 class ChaiCriticConfig(PreTrainedConfig):
