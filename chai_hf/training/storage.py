@@ -1,18 +1,17 @@
-"""Files that are whole or absent, whenever a run is killed."""
+"""What lets a killed run go on: names for cached work, and marks on whole checkpoints."""
 
 import hashlib
 import json
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from accelerate import PartialState
 from transformers import TrainerCallback
+
+from chai_hf.files import flush_folder
+from chai_hf.files import whole_folder as whole_folder
 
 _WHOLE = "complete"
 
@@ -30,24 +29,6 @@ def fingerprint(*parts: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-@contextmanager
-def whole_folder(target: Path) -> Iterator[Path]:
-    """Yield a scratch folder that takes the name `target` only once all of it is on disk."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
-    try:
-        yield scratch
-        _flush(scratch)
-        scratch.chmod(target.parent.stat().st_mode & 0o777)
-        try:
-            scratch.rename(target)
-        except OSError:
-            if not target.is_dir():  # else another run has just written the same thing
-                raise
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
 def last_whole_checkpoint(folder: str | Path) -> str | None:
     """The newest checkpoint in `folder` that every process finished writing."""
     whole = [mark.parent for mark in Path(folder).glob(f"checkpoint-*/{_WHOLE}")]
@@ -61,12 +42,5 @@ class MarkWholeCheckpoints(TrainerCallback):
         PartialState().wait_for_everyone()
         if args.should_save:
             newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
-            _flush(newest)
+            flush_folder(newest)
             (newest / _WHOLE).touch()
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
