@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 SHIPPED = {"chai_hf.recipes": "recipes", "chai_hf.model_cards": "model_cards"}
 DEMO = ["gradio>=6.34,<7"]
+SERVE = ["fastapi>=0.168.4,<1", "pydantic>=2.14,<3", "uvicorn>=0.58,<1"]
 
 setup(
     name="chai-hf",
@@ -34,6 +35,7 @@ setup(
         "babel>=2.17,<3",
         "datasets>=5.2,<6",
         "evaluate>=0.4.6,<0.5",
+        "filelock>=4.7,<5",
         "ftfy>=6.3,<7",
         "huggingface_hub>=2.8,<3",
         "matplotlib>=3.11,<4",
@@ -49,7 +51,8 @@ setup(
     ],
     extras_require={
         "demo": DEMO,
-        "dev": [*DEMO, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "serve": SERVE,
+        "dev": [*DEMO, *SERVE, "build", "httpx", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["chai-hf = chai_hf.app.cli:main"]},
 )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from chai_hf import __version__
+from chai_hf.app.limits import Limits
 from chai_hf.files import DEFAULT_MODEL
 
 INTERRUPTED = 130
@@ -75,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
         chat.add_argument(f"--{name}", help=f"the listing's {name}")
     chat.add_argument("--extras", nargs="*", help="what the seller may promise, such as delivery")
     chat.add_argument("--notes", nargs="*", help="facts to tell a buyer who asks")
+    chat.add_argument("--pace", help="fast, normal (the default), patient, or an unsold item's worth from 0 to 1")
     chat.add_argument(
         "--show_candidates",
         "--show-candidates",
@@ -82,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="show what was scored and filtered",
     )
-    chat.add_argument("--save", metavar="FILE", help="add the transcript to this JSON Lines file")
+    chat.add_argument("--save", metavar="FILE", help="keep the transcript in this JSON Lines file, after every turn")
 
     commands.add_parser("train", help="train a seller; see `chai-hf train --help`")
 
@@ -110,7 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     arena.add_argument(
         "--output_dir", default="chai-eval", help="gets the results; the same command goes on from there"
     )
-    arena.add_argument("--overwrite", action="store_true", help="discard the episodes in output_dir")
+    arena.add_argument("--overwrite", action="store_true", help="discard the episodes and results in output_dir")
 
     check = commands.add_parser("check", help="show what a log holds, before any training")
     check.add_argument("file", help="a CSV, TSV, JSON, JSON Lines or Parquet file, or a Hub id")
@@ -122,7 +124,25 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--port", type=int, default=7860)
     demo.add_argument("--share", action="store_true", help="make a public link")
     demo.add_argument("--analytics", action="store_true", help="allow Gradio's analytics")
+
+    _add_serve(commands.add_parser("serve", help="answer dialogues over HTTP, and log them for training"))
     return parser
+
+
+def _add_serve(parser: argparse.ArgumentParser) -> None:
+    _add_seller(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; any other needs CHAI_HF_API_KEY")
+    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default 8000)")
+    parser.add_argument("--log", metavar="FILE", help="keep dialogues and outcomes in this SQLite file")
+    parser.add_argument("--no_api_key", action="store_true", help="allow another host although no API key is set")
+    for name, meaning in {
+        "batch_size": "requests answered at once",
+        "max_queue": "requests that may wait",
+        "max_body_kb": "the largest request",
+        "max_samples": "the most num_utterances or num_prices that a request may ask for",
+    }.items():
+        default = getattr(Limits, name)
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"{meaning} (default {default})")
 
 
 def _add_seller(parser: argparse.ArgumentParser) -> None:

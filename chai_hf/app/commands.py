@@ -2,33 +2,28 @@
 
 import argparse
 import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from chai_hf.app import terminal
+from chai_hf.app.limits import Limits
+from chai_hf.app.saved_chats import SavedChat
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
 
 _CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
+_LISTING_FIELDS = ("title", "price", "description", "category", "currency", "floor", "extras", "notes", "pace")
 
 
 def chat(args: argparse.Namespace) -> int:
     """Haggle in the terminal."""
-    fields = {
-        name: getattr(args, name)
-        for name in ("title", "price", "description", "category", "currency", "floor", "extras", "notes")
-    }
-    dialogue = terminal.opening_dialogue(
-        args.listing, {name: value for name, value in fields.items() if value is not None}
-    )
-    if args.save:
-        terminal.check_transcript_file(Path(args.save))
-    seller = _load_seller(args)
-    try:
-        return terminal.haggle(seller, dialogue, args.show_candidates)
-    finally:
-        if args.save and dialogue["messages"]:
-            terminal.save_transcript(dialogue, Path(args.save))
+    fields = {name: getattr(args, name) for name in _LISTING_FIELDS if getattr(args, name) is not None}
+    dialogue, resumed = terminal.opening_dialogue(args.listing, fields)
+    save = partial(SavedChat(Path(args.save), resumed).save, dialogue) if args.save else None
+    return terminal.haggle(_load_seller(args), dialogue, args.show_candidates, save)
 
 
 def check(args: argparse.Namespace) -> int:
@@ -55,6 +50,7 @@ def eval(args: argparse.Namespace) -> None:
     from chai_hf.evaluation.report import format_tables
     from chai_hf.training.storage import fingerprint
 
+    run.check_output(Path(args.output_dir), args.overwrite)
     seller_names, buyer_names = args.sellers or run.SELLERS, args.buyers or run.BUYERS
     pipeline = _load_seller(args) if {*run.PICKS, "lm"} & {*seller_names, *buyer_names} else None
     options = {name: getattr(args, name) for name in _CALL_OPTIONS} | {"rules": False if args.no_rules else None}
@@ -74,12 +70,35 @@ def eval(args: argparse.Namespace) -> None:
 def demo(args: argparse.Namespace) -> None:
     """Serve the web demo."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = str(args.analytics)
-    try:
+    with _extra("demo"):
         from chai_hf.app.demo import build_demo
-    except ModuleNotFoundError as error:
-        raise OSError(f'the demo needs {error.name}: install the `demo` extra, as in pip install ".[demo]"') from error
     page = build_demo(_load_seller(args), args.analytics)
     page.launch(server_name=args.host, server_port=args.port, share=args.share, ssr_mode=False, footer_links=[])
+
+
+def serve(args: argparse.Namespace) -> None:
+    """Answer dialogues over HTTP. Whatever can be refused is refused before the seller is loaded."""
+    with _extra("serve"):
+        from chai_hf.app import server
+        from chai_hf.app.service import build_service
+    from chai_hf.data.service_log import ServiceLog
+
+    limits = Limits(args.batch_size, args.max_queue, args.max_body_kb, args.max_samples)
+    key = server.api_key(args.host, args.no_api_key)
+    server.listen(args.host, args.port).close()
+    log = None if args.log is None else ServiceLog(args.log)
+    with closing(log) if log else nullcontext():
+        server.run(build_service(_load_seller(args), log, key, limits), args.host, args.port)
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise OSError(
+            f'`chai-hf {name}` needs {error.name}: install the `{name}` extra, as in pip install ".[{name}]"'
+        ) from error
 
 
 def _load_seller(args: argparse.Namespace) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,15 @@ from chai_hf.dialogue.schema import parse_dialogue
 
 HELP = "You are the buyer. Write a message, or: /offer PRICE, /accept, /decline, /reject, /quit."
 _LONGEST_LINE = 2_000
+_RESULT = ("outcome", "sold_price")
+"""What no longer holds once a saved dialogue goes on."""
 
 
-def opening_dialogue(file: str | None, fields: dict[str, Any]) -> dict[str, Any]:
-    """The dialogue to start from: a file's, or else the example, with `fields` over its listing."""
+def opening_dialogue(file: str | None, fields: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """The dialogue to start from: a file's, or else the example, with `fields` over its listing.
+
+    With it comes the saved record that it goes on from, if any.
+    """
     stored = _read_file(Path(file)) if file else {} if {"title", "price"} & fields.keys() else EXAMPLE
     listing = stored.get("listing", stored)
     dialogue = {
@@ -26,10 +32,12 @@ def opening_dialogue(file: str | None, fields: dict[str, Any]) -> dict[str, Any]
         parse_dialogue(stored | dialogue)  # a floor beside the listing is refused, not dropped
     if current_state(dialogue).ended:
         dialogue["messages"] = []
-    return dialogue
+    if "listing" not in stored or not dialogue["messages"]:
+        return dialogue, None
+    return {key: value for key, value in stored.items() if key not in _RESULT} | dialogue, stored
 
 
-def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
+def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool, save: Callable[[], None] | None) -> int:
     """Talk until the dialogue or the input ends. From a pipe, a line that was refused makes the status 1."""
     listing, typed, status = current_state(dialogue, seller.reader).listing, sys.stdin.isatty(), 0
     _show(f"{listing.title}: {format_price(listing.price, listing.currency)}")
@@ -53,6 +61,8 @@ def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
             print(f"chai-hf: {printable(str(error))}", file=sys.stderr)
             status = int(not typed)
             continue
+        if save:
+            save()
         if reply:
             if show_candidates:
                 _show_candidates(reply, listing.currency)
@@ -60,29 +70,6 @@ def haggle(seller: Any, dialogue: dict[str, Any], show_candidates: bool) -> int:
             _show(f"  ({describe_status(reply, listing.currency)})")
     _show(describe_result(state))
     return status
-
-
-def check_transcript_file(path: Path) -> None:
-    """Fail before the chat, not after it, if the transcript could not be added to `path`."""
-    try:
-        with path.open("ab+") as file:
-            file.seek(0)
-            first = file.readline()
-        if first.strip() and not isinstance(json.loads(first), dict):
-            raise ValueError
-    except OSError as error:
-        raise OSError(
-            f"--save: cannot write to {path} ({error.strerror}); give a file in a folder that exists"
-        ) from None
-    except ValueError:
-        raise ValueError(f"--save: {path} is not a JSON Lines file; give a new file") from None
-
-
-def save_transcript(dialogue: dict[str, Any], path: Path) -> None:
-    """Add the dialogue to a JSON Lines file, as a line of its own."""
-    start = "\n" if path.read_bytes()[-1:] not in (b"", b"\n") else ""
-    with path.open("a", encoding="utf-8") as file:
-        file.write(start + json.dumps({"format_version": 1} | dialogue) + "\n")
 
 
 def _parse_line(line: str) -> dict[str, Any]:

@@ -74,6 +74,11 @@ def test_ctrl_c_ends_cleanly_and_keeps_the_transcript(chat, monkeypatch, tmp_pat
         (["eval", "--floor", "140"], "--floor"),
         (["eval", "--sellers", "nobody", "--buyers", "rule"], "'nobody' is unknown"),
         (["train", "--max_steps", "many"], "--max_steps"),
+        (["chat", "--pace", "slow"], "listing.pace"),
+        (["eval", "--output_dir", f"{CHATS}/arena"], "chats.csv is a file"),
+        (["serve", "--port", "70000"], "--port"),
+        (["serve", "--max_queue", "0"], "--max_queue"),
+        (["serve", "--port", "0", "--log", "no/such/folder/log.db"], "--log: cannot write"),
         (["haggle"], "invalid choice"),
     ],
 )
@@ -92,4 +97,4 @@ def test_check(capsys):
 def test_light_commands_import_nothing_heavy(arguments):
     ran = python("-X", "importtime", Path(sys.executable).with_name("chai-hf"), *arguments)
     assert ran.returncode == 0 and "chai_hf.app.cli" in ran.stderr
-    assert not any(f" {name}\n" in ran.stderr for name in ("torch", "transformers", "datasets"))
+    assert not any(f" {name}\n" in ran.stderr for name in ("torch", "transformers", "datasets", "fastapi"))

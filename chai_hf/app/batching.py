@@ -1,0 +1,89 @@
+"""Requests that arrive together, answered together by one thread."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+_LULL = 0.005
+"""A batch that is not full starts once no request has come for this many seconds."""
+_USUAL_UTTERANCES = 5
+
+Answer = Callable[[list[Any], Mapping[str, Any]], list[Any]]
+"""Takes dialogues and their options, and gives a result for each."""
+
+
+@dataclass(eq=False)
+class _Request:
+    dialogue: Any
+    options: Mapping[str, Any]
+    result: asyncio.Future[Any]
+
+
+class Batcher:
+    """A bounded queue before `answer`. The oldest request goes first, with those that have the same options."""
+
+    def __init__(self, answer: Answer, batch_size: int, max_queue: int) -> None:
+        self._answer, self._batch_size, self._max_queue = answer, batch_size, max_queue
+        self.waiting: list[_Request] = []
+        self.last_batch_seconds = 0.0
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Answer requests for as long as this is open."""
+        self._arrived = asyncio.Event()
+        with ThreadPoolExecutor(1, "seller") as thread:
+            worker = asyncio.create_task(self._work(thread))
+            try:
+                yield
+            finally:
+                worker.cancel()
+
+    async def submit(self, dialogue: Any, options: Mapping[str, Any]) -> Any:
+        """The result for one dialogue. Raises `asyncio.QueueFull`, or whatever answering it alone raised."""
+        if len(self.waiting) >= self._max_queue:
+            raise asyncio.QueueFull
+        request = _Request(dialogue, options, asyncio.get_running_loop().create_future())
+        self.waiting.append(request)
+        self._arrived.set()
+        result = await request.result
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def _work(self, thread: ThreadPoolExecutor) -> None:
+        while True:
+            batch = await self._next_batch()
+            start = time.monotonic()
+            results = await asyncio.get_running_loop().run_in_executor(thread, self._attempt, batch)
+            self.last_batch_seconds = time.monotonic() - start
+            for request, result in zip(batch, results, strict=True):
+                if not request.result.cancelled():
+                    request.result.set_result(result)
+
+    async def _next_batch(self) -> list[_Request]:
+        while not self.waiting:
+            self._arrived.clear()
+            await self._arrived.wait()
+        seen = 0
+        while seen < len(self.waiting) < self._batch_size:
+            seen = len(self.waiting)
+            await asyncio.sleep(_LULL)
+        options = self.waiting[0].options
+        # Memory grows with the utterances of a batch, so requests that ask for more go in smaller ones.
+        size = self._batch_size * _USUAL_UTTERANCES // max(_USUAL_UTTERANCES, options.get("num_utterances", 0))
+        batch = [request for request in self.waiting if request.options == options][: max(1, size)]
+        self.waiting = [request for request in self.waiting if request not in batch]
+        return batch
+
+    def _attempt(self, batch: list[_Request]) -> list[Any]:
+        """Each request's result or exception. A batch that raises is tried one by one: a culprit fails alone."""
+        try:
+            return self._answer([request.dialogue for request in batch], batch[0].options)
+        except Exception as error:
+            if len(batch) == 1:
+                return [error]
+        return [self._attempt([request])[0] for request in batch]

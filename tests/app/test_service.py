@@ -1,0 +1,214 @@
+"""The routes, in this process. The seller is a fake wherever the model does not matter."""
+
+import json
+import socket
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from support import DESK, dialogue, offer
+
+pytest.importorskip("uvicorn")
+from fastapi.testclient import TestClient  # noqa: E402
+
+from chai_hf.app import server  # noqa: E402
+from chai_hf.app.bodies import Reply  # noqa: E402
+from chai_hf.app.limits import Limits  # noqa: E402
+from chai_hf.app.service import build_service  # noqa: E402
+from chai_hf.data.service_log import ServiceLog, read_service_log  # noqa: E402
+
+
+class Echo:
+    """Repeats the buyer's last words. While `go` is clear, it waits."""
+
+    def __init__(self):
+        self.batches, self.busy, self.go = [], threading.Event(), threading.Event()
+        self.go.set()
+
+    def __call__(self, dialogues, batch_size, on_error, **options):
+        words = [item["messages"][-1]["content"] for item in dialogues]
+        self.batches.append(words)
+        self.busy.set()
+        assert self.go.wait(60)
+        if "crash" in words:
+            raise RuntimeError("a secret")
+        reply = {"role": "seller", "type": "message", "price": None}
+        return [{"error": "messages[0]: ended"} if word == "ended" else reply | {"content": word} for word in words]
+
+
+@pytest.fixture
+def echo():
+    return Echo()
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "log.db"
+
+
+@pytest.fixture
+def serve(echo, log):
+    def start(seller=echo, logged=True, key=None, **limits):
+        app = build_service(seller, ServiceLog(log) if logged else None, key, Limits(**limits))
+        return stack.enter_context(TestClient(app, raise_server_exceptions=False))
+
+    with ExitStack() as stack:
+        yield start
+
+
+def queued(client, echo, bodies, meanwhile=lambda: None):
+    """The responses to requests that join the queue in order, while the seller is busy with another."""
+    echo.go.clear()
+    with ThreadPoolExecutor(len(bodies) + 1) as pool:
+        try:
+            pool.submit(client.post, "/v1/replies", json=dialogue("first"))
+            assert echo.busy.wait(60)
+            sent = []
+            for body in bodies:
+                sent.append(pool.submit(client.post, "/v1/replies", json=body))
+                while client.get("/health").json()["waiting"] < len(sent):
+                    assert not sent[-1].done()
+                    time.sleep(0.001)
+            meanwhile()
+        finally:
+            echo.go.set()
+    return [future.result() for future in sent]
+
+
+def test_replies_equal_the_pipelines(serve, seller):
+    client = serve(seller)
+    rows = [{"role": "system", "content": {"event": "opened"}}, {"role": "user", "text": "120? \ud83d", "sent": 3}]
+    theirs = {"id": 7, "shop": {"name": "Ann's"}, "listing": DESK | {"price": "€180,00", "min_price": "150"}}
+    for body, options in [
+        (dialogue("Would you take 120?"), {}),
+        (theirs | {"messages": rows}, {"seed": 3, "temperature": 1, "num_prices": 2, "return_candidates": True}),
+        (dialogue(offer("$180")), {"rules": True, "seed": None}),
+        ({"listing": DESK}, {}),
+    ]:
+        sent = json.dumps(body | {"options": options})
+        reply = client.post("/v1/replies", content=sent, headers={"Content-Type": "application/json"}).json()
+        assert reply == pytest.approx(seller(body, **options), abs=1e-4)
+        assert Reply(**reply).model_dump(exclude_unset=True) == reply
+    ended = client.post("/v1/replies", json=dialogue({"role": "buyer", "type": "quit"}))
+    assert ended.status_code == 422 and ended.json()["detail"].startswith("messages[0]: the dialogue has ended")
+
+
+def test_waiting_requests_are_batched_by_their_options(serve, echo):
+    options = dict.fromkeys("abcdef") | dict.fromkeys("be", {"seed": 1}) | dict.fromkeys("gh", {"num_utterances": 20})
+    bodies = [dialogue(word) | {"options": given} for word, given in options.items()]
+    assert [reply.json()["content"] for reply in queued(serve(batch_size=3), echo, bodies)] == list("abcdefgh")
+    assert list(map("".join, echo.batches)) == ["first", "acd", "be", "f", "g", "h"]
+
+
+def test_an_ended_or_crashing_dialogue_fails_alone(serve, echo, log):
+    responses = queued(serve(), echo, [dialogue(word) for word in ("a", "ended", "crash", "b")])
+    assert [response.status_code for response in responses] == [200, 422, 500, 200]
+    assert "secret" not in responses[2].text
+    assert [row["messages"][-1]["content"] for row in read_service_log(log)] == ["first", "a", "b"]
+
+
+def test_a_full_queue_says_when_to_come_back(serve, echo):
+    client = serve(max_queue=2)
+
+    def one_more():
+        refused = client.post("/v1/replies", json=dialogue("c"))
+        assert refused.status_code == 503 and int(refused.headers["Retry-After"]) >= 1
+
+    assert all(response.is_success for response in queued(client, echo, [dialogue("a"), dialogue("b")], one_more))
+    assert client.post("/v1/replies", json=dialogue("c")).is_success
+
+
+def test_bad_input_names_the_field(serve, echo):
+    client = serve()
+    for change, start in [
+        ({"listing": None}, "listing: required"),
+        ({"listing": DESK | {"price": "lots"}}, "listing.price: cannot read"),
+        ({"messages": [{"role": "robot"}]}, "messages[0].role:"),
+        ({"floor": 100}, "floor: a floor belongs in the listing"),
+        ({"id": "x" * 300}, "id:"),
+        ({"options": 5}, "options:"),
+        ({"options": {"seed": "one"}}, "options.seed:"),
+        ({"options": {"temperature": -1}}, "options.temperature:"),
+        ({"options": {"num_utterances": 21}}, "options.num_utterances: this service allows at most 20"),
+        ({"options": {"rules": False}}, "options.rules: a request cannot switch"),
+        ({"options": {"batch_size": 9999}}, "options.batch_size: no such option"),
+    ]:
+        response = client.post("/v1/replies", json=dialogue("Hi") | change)
+        assert response.status_code == 422 and response.json()["detail"].startswith(start), response.text
+    for text, kind, start in [
+        ('{"listing": ', "application/json", "body: not valid JSON at character 12"),
+        ("[]", "application/json", "body: must be one JSON object"),
+        (json.dumps(dialogue("Hi")), "text/plain", "body: must be one JSON object, sent as application/json"),
+    ]:
+        assert (
+            client.post("/v1/replies", content=text, headers={"Content-Type": kind}).json()["detail"].startswith(start)
+        )
+    assert not echo.batches
+
+
+def test_an_oversized_body_is_refused_with_or_without_its_length(serve):
+    client, body = serve(max_body_kb=1), json.dumps(dialogue("x" * 2000)).encode()
+    for content in (body, iter([body[:900], body[900:]])):
+        response = client.post("/v1/replies", content=content, headers={"Content-Type": "application/json"})
+        assert response.status_code == 413
+
+
+def test_the_key_guards_all_but_health_and_the_description(serve):
+    client = serve(key="sesame")
+    for route, body in {"/v1/replies": dialogue("Hi") | {"id": 1}, "/v1/outcomes": {"id": 1, "sold_price": 9}}.items():
+        headers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer sesame"}]
+        assert [client.post(route, json=body, headers=given).status_code for given in headers] == [401, 401, 200]
+    assert client.get("/health").json() == {"status": "ok", "waiting": 0}
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert schemas["Listing"]["required"] == ["title", "price"] and "handoff" in schemas["Reply"]["properties"]
+
+
+def test_another_host_needs_a_key_unless_the_owner_insists(monkeypatch):
+    monkeypatch.setenv(server.KEY_VARIABLE, " ")
+    assert [server.api_key(host, False) for host in ("127.0.0.1", "localhost", "::1")] == [None] * 3
+    for host in ("0.0.0.0", "", "shop.example"):  # only judged as text: nothing is looked up or opened
+        with pytest.raises(ValueError, match="CHAI_HF_API_KEY"):
+            server.api_key(host, False)
+        assert server.api_key(host, True) is None
+    monkeypatch.setenv(server.KEY_VARIABLE, "sesame\n")
+    assert server.api_key("0.0.0.0", False) == "sesame"
+
+
+def test_a_port_in_use_names_the_flag():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(OSError, match="another --port"):
+        server.listen(*taken.getsockname())
+
+
+def test_outcomes(serve, log):
+    client = serve()
+    name = client.post("/v1/replies", json=dialogue("Hi")).headers["X-Dialogue-Id"]
+    for report, status, start in [
+        ({"id": "nobody", "outcome": "deal"}, 404, "id:"),
+        ({"outcome": "deal"}, 422, "id:"),
+        ({"id": name}, 422, "outcome: required"),
+        ({"id": name, "outcome": "perhaps"}, 422, "outcome:"),
+        ({"id": name, "outcome": "deal", "sold_price": -1}, 422, "sold_price:"),
+        ({"id": name, "outcome": "no_deal", "sold_price": 150}, 422, "sold_price:"),
+    ]:
+        response = client.post("/v1/outcomes", json=report)
+        assert response.status_code == status and response.json()["detail"].startswith(start), response.text
+    assert client.post("/v1/outcomes", json={"id": name, "outcome": "no_deal", "sold_price": None}).is_success
+    stored = client.post("/v1/outcomes", json={"id": name, "outcome": "sold", "sold_price": "$150"}).json()
+    assert stored == {"id": name, "outcome": "deal", "sold_price": 150}
+    assert [{key: row[key] for key in stored} for row in read_service_log(log)] == [stored]
+
+
+def test_what_cannot_be_stored_is_not_acknowledged(serve, log):
+    report = {"id": "a", "outcome": "no_deal"}
+    unlogged = serve(logged=False)
+    assert unlogged.post("/v1/replies", json=dialogue("Hi") | {"id": "a"}).is_success
+    assert "--log" in unlogged.post("/v1/outcomes", json=report).json()["detail"]
+    client = serve()
+    other = sqlite3.connect(log)
+    other.execute("DROP TABLE replies")
+    other.close()
+    assert client.post("/v1/replies", json=dialogue("Hi")).status_code == 503
+    assert client.post("/v1/outcomes", json=report).status_code == 503
