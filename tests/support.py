@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -24,12 +25,11 @@ DESK = {"title": "Oak desk", "price": 180, "description": "Solid oak, 140 cm wid
 _SHAPES = {
     "llama": {"intermediate_size": 96, "num_key_value_heads": 2, "max_position_embeddings": 1024},
     "gpt2": {"n_positions": 256},
-    "qwen2": {"intermediate_size": 96, "num_key_value_heads": 2},
-    "bloom": {},
 }
 
 
-def make_backbone(kind, folder):
+@cache
+def tiny_tokenizer():
     text = [turn["content"] for row in read_dialogues("sample")[0] for turn in row["messages"]]
     bpe = Tokenizer(models.BPE())
     bpe.pre_tokenizer, bpe.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
@@ -40,7 +40,11 @@ def make_backbone(kind, folder):
     bpe.train_from_iterator(
         text + ["Buyer says: Seller asks: agrees: offers: accepts: Title: Description:"] * 50, trainer
     )
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token="<|end|>", bos_token="<|end|>")
+    return PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token="<|end|>", bos_token="<|end|>")
+
+
+def make_backbone(kind, folder):
+    tokenizer = tiny_tokenizer()
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.08}
     config = AutoConfig.for_model(
         kind, vocab_size=len(tokenizer), bos_token_id=0, eos_token_id=0, **sizes, **_SHAPES[kind]

@@ -6,20 +6,35 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
+from chai_hf.model.base import text_body
+
+_STATE_SPACE = ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
+
 
 def lora_config(language_model: Any, rank: int, depth: float) -> Any:
-    """A LoRA on every linear layer in the top `depth` of the blocks. No gradient need flow through the others."""
+    """A LoRA on the text model's linear layers in the top `depth` of the blocks. No gradient need flow through others.
+
+    Fused experts, their routers, and the layers that a state-space block reads by weight and never calls stay frozen.
+    """
     from peft import LoraConfig
 
-    transposed = any(isinstance(module, Conv1D) for module in language_model.modules())
+    body = text_body(language_model)
+    modules = set(body.modules()) - {language_model.get_output_embeddings()}
+    if body.config.model_type in _STATE_SPACE:
+        modules -= {module for name, module in body.named_modules() if name.endswith((".out_proj", ".dt_proj"))}
+    targets = {
+        name: module
+        for name, module in language_model.named_modules()
+        if module in modules and isinstance(module, torch.nn.Linear | Conv1D) and "Router" not in type(module).__name__
+    }
     frozen = range(int((1 - depth) * language_model.config.get_text_config().num_hidden_layers + 1e-9))
     return LoraConfig(
         r=rank,
         lora_alpha=rank,
-        target_modules="all-linear",
+        target_modules=list(targets),
         exclude_modules=rf"\D*\.({'|'.join(map(str, frozen))})\..*" if frozen else None,
         task_type="CAUSAL_LM",
-        fan_in_fan_out=transposed,
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in targets.values()),
     )
 
 

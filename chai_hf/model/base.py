@@ -30,14 +30,20 @@ def load_base(name: str, revision: str | None, dtype: Any = "auto", **hub_option
         raise _unavailable(name, error) from error
 
 
+def text_body(language_model: Any) -> Any:
+    """The part that turns tokens into hidden states: no output layer, and no vision tower."""
+    body = language_model.get_decoder()
+    return body.model if body is language_model else body  # Llama 4 misnames its own
+
+
 def hide_loading_bars() -> None:
     """Hide transformers' bars for reading and writing weights. Downloads keep theirs."""
     logging.set_tqdm_hook(lambda factory, args, options: factory(*args, **(options | {"disable": True})))
 
 
-def context_limit(text_config: Any, wanted: int) -> int:
+def context_limit(config: Any, wanted: int) -> int:
     """How many tokens of context fit beside a reply."""
-    positions = getattr(text_config, "max_position_embeddings", None) or wanted + REPLY_ROOM
+    positions = getattr(config.get_text_config(), "max_position_embeddings", None) or wanted + REPLY_ROOM
     if min(wanted, positions - REPLY_ROOM) < 48:
         raise ValueError(f"a context of {wanted} tokens in {positions} positions is too short; 48 in 112 is the least")
     return min(wanted, positions - REPLY_ROOM)

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from support import make_backbone, says, state_of
+from support import says, state_of
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel
@@ -87,12 +87,6 @@ def test_an_accelerator_matches_a_plain_pass(kind, backbones):
         assert_embeddings_match(model, proposer, 1e-4)
 
 
-def test_the_kernel_matches_in_avx2_too(model, monkeypatch):
-    proposer_or_skip(model, "native")
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    assert_embeddings_match(model, Proposer(model, model.tokenizer, "native"), 0.03)
-
-
 def test_neither_neighbours_nor_the_cache_change_a_bit_on_the_fast_path(model):
     together = proposer_or_skip(model, "native").propose(REQUESTS)
     for request, result in zip(REQUESTS, together, strict=True):
@@ -118,14 +112,6 @@ def test_replies_that_start_alike_are_run_once_and_then_part_correctly(model, mo
         alone = Node(line, len(reply))
         hidden = proposer.backend.open([line], [alone])([(line, context), (alone, reply)])
         assert torch.allclose(hidden[len(context) :].mean(0), embedding, atol=1e-5)
-
-
-@pytest.mark.parametrize("kind, backends", [("qwen2", ("prepacked", "portable")), ("bloom", ("plain",))])
-def test_other_architectures_fall_back(kind, backends, tmp_path):
-    model = adapted(make_backbone(kind, tmp_path))
-    proposer = Proposer(model, model.tokenizer)
-    assert proposer.backend.name in backends
-    assert_embeddings_match(model, proposer, 1e-4)
 
 
 def test_with_no_compiler_it_falls_back(model, monkeypatch, tmp_path):

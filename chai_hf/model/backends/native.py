@@ -58,7 +58,7 @@ class NativeBackend:
             epsilon,
         )
         widest = max(layers[0].qkv.outputs, layers[0].up.outputs, config.hidden_size)
-        self._scratch = np.zeros((2, _TOKENS_AT_ONCE * widest), np.float32)
+        self._scratch = torch.zeros(3, _TOKENS_AT_ONCE * widest, dtype=torch.float32)
         self._positions = positions
         self.bytes_per_token = len(layers) * key_heads * head * 2 * 2
 
@@ -100,9 +100,11 @@ class NativeBackend:
         """See `Backend.logits`."""
         hidden = hidden.float().contiguous()
         logits = torch.empty(len(hidden), self._head.outputs, dtype=torch.float32)
-        self._kernel.chai_linear(
-            ctypes.byref(self._head), len(hidden), hidden.data_ptr(), logits.data_ptr(), torch.get_num_threads()
-        )
+        head, scratch = ctypes.addressof(self._head), self._scratch.data_ptr()
+        for start in range(0, len(hidden), _TOKENS_AT_ONCE):
+            count = min(_TOKENS_AT_ONCE, len(hidden) - start)
+            states, out = hidden[start:].data_ptr(), logits[start:].data_ptr()
+            self._kernel.linear(head, count, states, scratch, out, torch.get_num_threads())
         return logits
 
     def _forward(self, blocks: Any, rows: np.ndarray) -> torch.Tensor:
@@ -110,12 +112,12 @@ class NativeBackend:
         if self._learned_positions is not None:
             hidden += self._learned_positions[torch.from_numpy(rows[:, 2])]
         places = np.ascontiguousarray(rows[:, :2])
-        scratch = [part.ctypes.data for part in self._scratch]
+        scratch = [part.data_ptr() for part in self._scratch]
         for start in range(0, len(rows), _TOKENS_AT_ONCE):
             count = min(_TOKENS_AT_ONCE, len(rows) - start)
             tokens, states = places[start:].ctypes.data, hidden[start:].data_ptr()
-            self._kernel.chai_forward(
-                ctypes.byref(self._model), blocks, tokens, count, states, *scratch, torch.get_num_threads()
+            self._kernel.forward(
+                ctypes.addressof(self._model), blocks, tokens, count, states, *scratch, torch.get_num_threads()
             )
         return hidden
 
@@ -146,19 +148,20 @@ class NativeBackend:
             for module, weight in zip(modules, weights, strict=True)
         ]
         weight = weights[0] if len(weights) == 1 else torch.cat(weights)
-        (outputs, inputs), panel = weight.shape, self._kernel.chai_panel()
-        padded = -(-outputs // panel) * panel
-        packed, scale, bias = torch.zeros(padded, inputs, dtype=torch.int8), torch.ones(padded), torch.zeros(padded)
+        (outputs, inputs), panel, span = weight.shape, self._kernel.panel, self._kernel.span
+        padded, long = -(-outputs // panel) * panel, -(-inputs // span) * span
+        packed, scale, bias = torch.zeros(padded, long, dtype=torch.int8), torch.ones(padded), torch.zeros(padded)
         bias[:outputs] = torch.cat(biases)
         for start in range(0, outputs, 1024):  # in slices, as the vocabulary's matrix is large
             part = weight[start : start + 1024].float()
             scale[start : start + len(part)] = step = part.abs().amax(1).clamp(min=1e-20) / 127
-            packed[start : start + len(part)] = (part / step[:, None]).round()
-        packed = packed.view(-1, panel, inputs).transpose(1, 2).contiguous()
+            packed[start : start + len(part), :inputs] = (part / step[:, None]).round()
+        packed.view(torch.uint8).add_(self._kernel.weight_offset)
+        packed = packed.view(torch.int32).view(-1, panel, long // 4).transpose(1, 2).contiguous()
         self._held.append(packed)
         for module in modules:
             _page_out(module.weight)
-        self.bytes_per_step += packed.numel()
+        self.bytes_per_step += packed.nbytes
         return Linear(packed.data_ptr(), self._floats(scale), self._floats(bias), outputs, inputs)
 
     def _floats(self, tensor: torch.Tensor) -> int:

@@ -1,12 +1,15 @@
 """The portable path: the model's own forward pass, on any device, with each tree packed into one sequence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from transformers import DynamicCache
 
 from chai_hf.model.backends.tree import Extend, Feed, Node
+from chai_hf.model.base import text_body
 
 
 class PortableBackend:
@@ -14,19 +17,21 @@ class PortableBackend:
 
     def __init__(self, language_model: Any, name: str, bytes_per_step: int) -> None:
         self.name, self.bytes_per_step = name, bytes_per_step
-        self._model = language_model
-        config = language_model.config
+        self._model, self._body = language_model, text_body(language_model)
+        config = language_model.config.get_text_config()
         self.bytes_per_token = 2 * config.num_hidden_layers * config.hidden_size * language_model.dtype.itemsize
+        self._token = torch.zeros(1, 1, dtype=torch.long, device=language_model.device)
+        self._output = self._body(input_ids=self._token, use_cache=False)
 
     def open(self, lines: Sequence[Node], replies: Sequence[Node]) -> Extend:
         """See `Backend.open`."""
-        return _PackedBatch(self._model, lines, replies).extend
+        return _PackedBatch(self._body, lines, replies).extend
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        """See `Backend.logits`."""
-        logits = self._model.get_output_embeddings()(hidden.to(self._model.dtype)).float()
-        cap = getattr(self._model.config, "final_logit_softcapping", None)
-        return torch.tanh(logits / cap) * cap if cap else logits
+        """See `Backend.logits`. The model's own forward pass makes them, as each family scales or caps them its way."""
+        output = replace(self._output, last_hidden_state=hidden[None].to(self._output.last_hidden_state.dtype))
+        with patch.object(self._body, "forward", lambda *_, **__: output):
+            return self._model(input_ids=self._token, use_cache=False).logits[0].float()
 
 
 class _PackedBatch:
@@ -45,7 +50,7 @@ class _PackedBatch:
         self.cache = DynamicCache()
         known = [(node, node.tokens) for node in lines if node.memory is not None]
         grid, starts = self._lay_out(known)
-        self.owners = grid[..., 0]
+        self.owners, self.positions = grid[..., 0], grid[..., 1]
         if known:
             layers, _, heads, _, width = known[0][0].memory.shape
             memory = known[0][0].memory.new_zeros(layers, 2, self.rows, heads, grid.shape[1], width)
@@ -61,8 +66,9 @@ class _PackedBatch:
         self.owners = torch.cat([self.owners, owners], dim=1)
         causal = torch.ones(width, earlier + width, dtype=torch.bool, device=owners.device).tril(earlier)
         visible = self.sees[owners[:, :, None], self.owners[:, None, :]] & causal
-        mask = torch.where(visible, 0.0, torch.finfo(self.model.dtype).min / 2).to(self.model.dtype)[:, None]
-        hidden = self.model.base_model(
+        self.positions = torch.cat([self.positions, positions], dim=1)
+        mask = self._mask(visible, positions[:, :, None] - self.positions[:, None, :])
+        hidden = self.model(
             input_ids=tokens, position_ids=positions, attention_mask=mask, cache=self.cache, use_cache=True
         ).last_hidden_state
         if feeds[0][0] in self.lines:
@@ -78,13 +84,25 @@ class _PackedBatch:
         ]
         return hidden.flatten(0, 1)[torch.tensor(places, device=hidden.device)].float()
 
+    def _mask(self, visible: torch.Tensor, distance: torch.Tensor) -> Any:
+        """What is added to the attention scores. Where only some layers see through a window, one for each kind."""
+        config, dtype = self.model.config, self.model.dtype
+        window = getattr(config, "sliding_window", None)
+        full, sliding = (
+            torch.where(seen, 0.0, torch.finfo(dtype).min / 2).to(dtype)[:, None]
+            for seen in (visible, visible & (distance < window) if window else visible)
+        )
+        if window and getattr(config, "layer_types", None):
+            return {"full_attention": full, "sliding_attention": sliding}
+        return sliding
+
     def _lay_out(self, feeds: Sequence[Feed]) -> tuple[torch.Tensor, list[int]]:
         """Each token's (owner, position, id) by row and column, and the column where each feed starts."""
         rows: list[list[tuple[int, int, int]]] = [[] for _ in range(self.rows)]
         starts = []
         for node, tokens in feeds:
             starts.append(len(rows[self.row[node]]))
-            first = node.start + len(node.tokens)
+            first = node.start + (0 if node in self.lines else len(node.tokens))
             rows[self.row[node]] += [(self.number[node], at, token) for at, token in enumerate(tokens, first)]
         width = max(map(len, rows))
         padded = [row + [(0, 0, 0)] * (width - len(row)) for row in rows]
@@ -102,6 +120,6 @@ class PlainBackend(PortableBackend):
         fed, hidden = dict(feeds), []
         for node, tokens in feeds:
             whole = [token for seen in node.path() for token in (*seen.tokens, *fed.get(seen, ()))]
-            output = self._model.base_model(input_ids=torch.tensor([whole], device=self._model.device), use_cache=False)
+            output = self._body(input_ids=torch.tensor([whole], device=self._model.device), use_cache=False)
             hidden.append(output.last_hidden_state[0, -len(tokens) :])
         return torch.cat(hidden).float()
