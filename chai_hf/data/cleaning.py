@@ -9,7 +9,17 @@ from chai_hf.data.words import MOVES, is_null, read_result
 from chai_hf.dialogue.keys import FLOOR_KEYS, SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
 from chai_hf.dialogue.reading import Reading
-from chai_hf.dialogue.schema import ENDINGS, SELLER, Dialogue, Listing, Turn, parse_dialogue, parse_turn, turn_words
+from chai_hf.dialogue.schema import (
+    ENDINGS,
+    SELLER,
+    TYPES,
+    Dialogue,
+    Listing,
+    Turn,
+    parse_dialogue,
+    parse_turn,
+    turn_words,
+)
 from chai_hf.dialogue.state import State, replay
 from chai_hf.reading.transcript import read_states
 
@@ -31,6 +41,8 @@ EMPTY_ACCEPT = "an accept that closed nothing was removed, and any text kept as 
 ODD_RESULT = "an outcome that is not recognised was ignored"
 OFFER_WINS = "the sold price was replaced by the accepted offer"
 PRICE_FROM_CHAT = "a deal with no sold price took the one agreed or last named"
+OTHER_PRICE = "an accept named another price than the pending offer, which counts"
+REFUND = "a sale that was refunded became no deal"
 PRICELESS_DEAL = "a deal with no price anywhere became unknown"
 
 
@@ -42,26 +54,34 @@ class Unusable(Exception):
         self.reason, self.detail = reason, detail
 
 
-def clean(raw: Any, decimal: str | None = None) -> tuple[dict[str, Any], set[str]]:
-    """The row for `raw`, less its `id`, and the repairs that it took. Raises `Unusable`."""
+def clean(raw: Any, decimal: str | None = None, stored: bool = False) -> tuple[dict[str, Any], set[str]]:
+    """The row for `raw`, less its `id`, and the repairs that it took. Raises `Unusable`.
+
+    In a dialogue that chai-hf `stored`, an accept with no pending offer is an offer, and the chat goes on after it.
+    """
     repairs: set[str] = set()
     try:
-        return _row(raw, decimal, repairs), repairs
+        return _row(raw, decimal, stored, repairs), repairs
     except ValueError as error:
         raise Unusable(INVALID, str(error)) from None
 
 
-def _row(raw: Any, decimal: str | None, repairs: set[str]) -> dict[str, Any]:
+def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict[str, Any]:
     if not isinstance(raw, Mapping) or not isinstance(raw.get("listing"), Mapping):
         parse_dialogue(raw)
     given = _listing(raw["listing"], decimal)
     listing = parse_dialogue(dict(raw) | {"listing": given, "messages": None}).listing
-    turns = _order(_turns(raw.get("messages"), decimal, repairs), repairs)
+    turns = _order(listing, _turns(raw.get("messages"), decimal, repairs), stored, repairs)
     stated = read_result(raw.get("outcome"))
     if stated is None:
         stated = "unknown"
         repairs.add(ODD_RESULT)
     sold_price = _optional_price(raw.get("sold_price"), "sold_price", decimal)
+    if stated == "refund":
+        stated, sold_price = "no_deal", None
+        turns = [replace(turn, type="message", price=None) if turn.type == "accept" else turn for turn in turns]
+        turns = [turn for turn in turns if turn.type != "message" or turn.price or turn.content.strip()]
+        repairs.add(REFUND)
 
     if turns and turns[-1].type == "accept":
         turns = _settle_accept(listing, turns, stated, sold_price, repairs)
@@ -112,6 +132,7 @@ def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
             continue
         kind = "message" if is_null(message.get("type")) else MOVES.get(fold(message["type"]), message["type"])
         price = _optional_price(message.get("price"), f"{field}.price", decimal)
+        kind = kind if kind in TYPES else message["type"]
         priceless = kind == "offer" and price is None
         given = {"role": role, "type": "message" if priceless else kind, "price": price}
         turn = parse_turn(given | {"content": _text(turn_words(message))}, field)
@@ -123,9 +144,11 @@ def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
     return turns
 
 
-def _order(turns: list[Turn], repairs: set[str]) -> list[Turn]:
+def _order(listing: Listing, turns: list[Turn], stored: bool, repairs: set[str]) -> list[Turn]:
     """The turns up to the first closing move."""
-    end = next((index for index, turn in enumerate(turns) if turn.type in ENDINGS), None)
+    end = next(
+        (at for at, turn in enumerate(turns) if turn.type in ENDINGS and _closes(listing, turns, at, stored)), None
+    )
     if end is None:
         return turns
     kept, rest = turns[: end + 1], turns[end + 1 :]
@@ -135,6 +158,14 @@ def _order(turns: list[Turn], repairs: set[str]) -> list[Turn]:
     if rest:
         repairs.add(CUT)
     return kept
+
+
+def _closes(listing: Listing, turns: list[Turn], at: int, stored: bool) -> bool:
+    """An accept with no pending offer leaves the chat open if the other side accepts it in turn."""
+    if turns[at].type != "accept" or at + 1 == len(turns):
+        return True
+    answered = turns[at + 1].type == "accept" and turns[at + 1].role != turns[at].role
+    return not (stored or answered) or _states(Dialogue(listing, tuple(turns[: at + 1])))[-1].ended
 
 
 def _answers_offer(turns: list[Turn]) -> bool:
@@ -147,8 +178,11 @@ def _settle_accept(
     """Give a closing accept its meaning where no offer is pending."""
     *earlier, accept = turns
     before, after = _states(Dialogue(listing, tuple(turns)))[-2:]
-    if before.buyer_offer if accept.role == SELLER else before.seller_offer:
-        return turns
+    if pending := before.buyer_offer if accept.role == SELLER else before.seller_offer:
+        if accept.price is None or abs(accept.price - pending) < 0.005:
+            return turns
+        repairs.add(OTHER_PRICE)
+        return [*earlier, replace(accept, price=pending)]
     if not (after.turns[-1].price or sold_price) or (stated == "no_deal" and not _answers_offer(turns)):
         repairs.add(EMPTY_ACCEPT)
         in_words = [replace(accept, type="message")] if accept.content.strip() else []

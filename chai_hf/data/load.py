@@ -1,16 +1,20 @@
 """Dialogues from any source, as rows of one fixed shape."""
 
 import logging
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from chai_hf.data.cleaning import Unusable, clean
+from chai_hf.data.cells import CellReader
+from chai_hf.data.chats import Chat
+from chai_hf.data.cleaning import CONTRADICTION, INVALID, OTHER_PRICE, Unusable, clean
 from chai_hf.data.corpus import to_dialogue
-from chai_hf.data.records import check_version
+from chai_hf.data.exports import read_exports
+from chai_hf.data.listings import read_listings
+from chai_hf.data.nested import is_stored
+from chai_hf.data.options import Options
+from chai_hf.data.records import Broken, Part, check_version
 from chai_hf.data.report import Report, printable
-from chai_hf.data.sources import read_source
-from chai_hf.data.tables import group_turns, holds_turns
+from chai_hf.data.sources import read_source, several, source_name
 
 if TYPE_CHECKING:
     from datasets import Dataset, Features
@@ -18,29 +22,30 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def load_dialogues(
-    source: Any, split: str | None = None, *, decimal: str | None = None, encoding: str | None = None
-) -> "Dataset":
+def load_dialogues(source: Any, split: str | None = None, **options: Any) -> "Dataset":
     """Load and clean dialogues, and log how many were kept.
 
     Args:
-        source: The path of a CSV, TSV, JSON, JSON Lines or Parquet file or of a saved data set; a `Dataset`, a
-            `DatasetDict` or a list of dicts; a Hub id; `"sample"`; or `"craigslist_bargain"`.
+        source: The path of a CSV, TSV, JSON, JSON Lines, Parquet or `.xlsx` file, gzipped or not, or of a saved data
+            set; a list of such paths; a `Dataset`, a `DatasetDict`, a `DataFrame` or a list of dicts; a Hub id;
+            `"sample"`; or `"craigslist_bargain"`.
         split: The split to take from a source that has splits; `"train"` by default.
-        decimal: The decimal mark of prices written as text, `"."` or `","`, where the file leaves it in doubt.
-        encoding: The encoding of a text file, where the file leaves it in doubt.
+        **options: The fields of `ReadingOptions`: `columns`, `roles`, `types` and `outcomes`, each a dict from your
+            word to ours; `listings`, a second source; `strict`; `date_order`; `newest_first`; `decimal`; `encoding`.
 
     Returns:
         A `Dataset` with the columns of `dialogue_features()`.
 
     Raises:
-        ValueError: The source is broken or ambiguous, or has no usable dialogue.
+        ValueError: The source is broken or ambiguous, has no usable dialogue, or has any fault under `strict`.
         OSError: The source is missing, or could not be downloaded.
     """
-    rows, report = read_dialogues(source, split, decimal=decimal, encoding=encoding)
+    rows, report = read_dialogues(source, split, **options)
     if not rows:
         raise ValueError(report.format())
-    logger.log(logging.WARNING if report.dropped else logging.INFO, "%s", report.summary())
+    logger.log(logging.WARNING if report.dropped or report.faults else logging.INFO, "%s", report.summary())
+    for doubt in report.doubt_lines():
+        logger.warning("%s", doubt)
     return to_dataset(rows)
 
 
@@ -51,34 +56,70 @@ def to_dataset(rows: list[dict[str, Any]]) -> "Dataset":
     return Dataset.from_list(rows, features=dialogue_features())
 
 
-def read_dialogues(
-    source: Any, split: str | None = None, *, decimal: str | None = None, encoding: str | None = None
-) -> tuple[list[dict[str, Any]], Report]:
+def read_dialogues(source: Any, split: str | None = None, **options: Any) -> tuple[list[dict[str, Any]], Report]:
     """The rows of `load_dialogues` as plain dicts, possibly none, and the report of what was kept and dropped."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal: must be '.' or ',', not {decimal!r}")
-    report = Report(os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}")
+    settings, report = Options(**options), Report(source_name(source))
+    reader = CellReader(settings, report)
     try:
-        records = read_source(source, split, encoding, report.notes)
-        for place, record in records:
-            check_version(place, record)
-        if holds_turns(records):
-            records = group_turns(records, decimal, report.notes)
+        listings = None
+        if settings.listings is not None:
+            listings = read_listings(_parts(settings.listings, None, reader, listings=True), reader)
+        records = read_exports(_parts(source, split, reader), listings, reader)
+        reader.headers.refuse_unseen()
     except ValueError as error:
         raise ValueError(f"{printable(report.source)}: {printable(str(error), 1000)}") from None
 
     rows = []
     for number, (place, record) in enumerate(records, 1):
-        name = _id(record) or str(number)
+        name = _id(record.record if isinstance(record, Chat) else record) or str(number)
         try:
-            row, repairs = clean(to_dialogue(record), decimal)
+            row, repairs = _clean(place, record, settings, report)
         except Unusable as fault:
             report.drop(fault.reason, f"{name[:60]} ({place}){': ' if fault.detail else ''}{fault.detail}")
         else:
             rows.append({"id": name} | row)
             report.keep(row)
             report.repairs.update(sorted(repairs))
+    if reader.ambiguous or (settings.strict and report.faults):
+        cause = "prices can be read in two ways" if reader.ambiguous else f"{settings.name('strict')} allows no fault"
+        raise ValueError(f"{printable(report.source)}: " + "\n".join([*report.fault_lines(), f"Stopped: {cause}."]))
     return rows, report
+
+
+def _parts(source: Any, split: str | None, reader: CellReader, listings: bool = False) -> list[Part]:
+    """The records of each file or sheet, whose places name it where there is more than one."""
+    parts, sources = [], several(source)
+    for each in sources:
+        file = source_name(each) if listings or len(sources) > 1 else ""
+        try:
+            for part in read_source(each, split, reader.headers, reader.report.notes, listings):
+                for place, record in part.records:
+                    check_version(place, record)
+                name = " ".join(filter(None, (file, part.name)))
+                parts.append(Part([(f"{name} {at}".lstrip(), record) for at, record in part.records], name, part.sheet))
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}" if file else str(error)) from None
+    return parts
+
+
+def _clean(place: str, record: Any, options: Options, report: Report) -> tuple[dict[str, Any], set[str]]:
+    """Clean one dialogue, and list among the faults what cleaning finds wrong."""
+    chat = record if isinstance(record, Chat) else Chat(place, {}, [])
+    if chat.faults:
+        raise Unusable(INVALID, chat.faults[0])
+    try:
+        if isinstance(record, Broken):
+            raise Unusable(INVALID, record.problem)
+        dialogue = chat.record | {"messages": chat.rows} if chat is record else to_dialogue(record)
+        row, repairs = clean(dialogue, options.decimal, is_stored(record))
+    except Unusable as fault:
+        if fault.reason in (INVALID, CONTRADICTION):
+            report.fault(place, fault.detail)
+        raise
+    if OTHER_PRICE in repairs:
+        place = next((turn["place"] for turn in chat.rows if turn["type"] == "accept"), place)
+        report.fault(place, f"the accept names another price than the pending offer; {row['sold_price']:g} was taken")
+    return row, repairs | chat.repairs
 
 
 def dialogue_features() -> "Features":

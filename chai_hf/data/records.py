@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from chai_hf.data.splits import SPLITS, choose_split
 
@@ -13,7 +13,31 @@ Records = list[tuple[str, Any]]
 """Pairs of a place, such as "line 3", and what was found there."""
 
 _SPACE = re.compile(r"\s*")
-_DIALOGUE_KEYS = {"listing", "messages", "scenario", "events", "agent_turn"}
+DIALOGUE_KEYS = {"listing", "messages", "scenario", "events", "agent_turn"}
+
+
+class Part(NamedTuple):
+    """The records of one file or sheet. It has a `name` where a source has several."""
+
+    records: Records
+    name: str = ""
+    sheet: bool = False
+
+
+class Broken(dict[Any, Any]):
+    """A row or a line that is malformed, with any cells that it seems to have."""
+
+    def __init__(self, problem: str, cells: Mapping[Any, Any] | None = None) -> None:
+        super().__init__(cells or {})
+        self.problem = problem
+
+
+def flatten(record: Mapping[Any, Any]) -> dict[Any, Any]:
+    """`{"sender": {"role": …}}` as `{"sender.role": …}`."""
+    flat = {}
+    for key, value in record.items():
+        flat.update({f"{key}.{name}": value[name] for name in value} if isinstance(value, Mapping) else {key: value})
+    return flat
 
 
 def numbered(records: Iterable[Any]) -> Records:
@@ -33,9 +57,11 @@ def read_json(text: str, split: str | None) -> Records:
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
             begun = f", in the record that starts on line {line}" if line != error.lineno else ""
-            raise ValueError(
-                f"{place}: not valid JSON ({error.msg.removesuffix(' at')}{begun}); correct it, or export it again"
-            ) from None
+            problem = f"not valid JSON ({error.msg.removesuffix(' at')}{begun}); correct it, or export it again"
+            if not re.search(r"(?m)^\{.*\}[ \t]*$", text) or text.lstrip()[0] == "[":
+                raise ValueError(f"{place}: {problem}") from None
+            following = text.find("\n{", start)  # in JSON Lines, the other lines can still be read
+            value, position = Broken(problem), len(text) if following < 0 else following
         except RecursionError:
             raise ValueError(f"line {line}: nested too deeply to be a dialogue; export the file again") from None
         except ValueError as error:
@@ -58,7 +84,7 @@ def _unwrap(place: str, document: Any, split: str | None) -> Records:
     """A whole document is a list of records, one record, or an object that holds the list under a key."""
     if isinstance(document, list):
         return numbered(document)
-    if isinstance(document, dict) and not _DIALOGUE_KEYS & document.keys():
+    if isinstance(document, dict) and not DIALOGUE_KEYS & document.keys():
         check_version(place, document)
         lists = [name for name, value in document.items() if isinstance(value, list)]
         if splits := [name for name in lists if name in SPLITS]:

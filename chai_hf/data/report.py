@@ -10,6 +10,7 @@ from chai_hf.dialogue.money import format_price
 
 FEW_DIALOGUES = 200
 EXAMPLES = 3
+PLACES = 100
 
 
 def printable(text: str, limit: int = 300) -> str:
@@ -24,7 +25,8 @@ class Report:
     """The tally of one source.
 
     `dropped` maps each reason to the dialogues dropped for it, and `repairs` counts dialogues by repair.
-    `notes` are assumptions made about the file as a whole.
+    `notes` are assumptions made about the file as a whole. `faults` has the places of each fault, by its column and
+    its text, and `doubts` the dialogues of each doubt. `readings` says what each header and word was taken to mean.
     """
 
     source: str
@@ -32,6 +34,9 @@ class Report:
     repairs: Counter[str] = field(default_factory=Counter)
     outcomes: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    faults: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    doubts: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    readings: dict[str, dict[tuple[str, str | None], None]] = field(default_factory=dict)
     seller_turns: int = 0
     list_prices: dict[str, list[float]] = field(default_factory=dict, repr=False)
     sold_prices: dict[str, list[float]] = field(default_factory=dict, repr=False)
@@ -48,6 +53,36 @@ class Report:
     def drop(self, reason: str, example: str) -> None:
         """Count a dropped dialogue; `example` tells the owner which it is."""
         self.dropped.setdefault(reason, []).append(example)
+
+    def fault(self, place: str, problem: str, column: str = "") -> None:
+        """List what is wrong at `place`."""
+        self.faults.setdefault((column, problem), []).append(place)
+
+    def doubt(self, dialogue: str, cause: str, subject: str = "The order") -> None:
+        """Warn that a dialogue, which is kept, may have been misread."""
+        self.doubts.setdefault((subject, cause), []).append(dialogue)
+
+    def read_as(self, kind: str, word: Any, meaning: str | None) -> None:
+        """Record what a header or a word was taken to mean, if anything."""
+        self.readings.setdefault(kind, {})[str(word), meaning] = None
+
+    def fault_lines(self) -> list[str]:
+        """One line for each fault, with its places."""
+        return [
+            f"{_some(list(dict.fromkeys(places)), PLACES)}{printable(f'{column}: {problem}', 500)}"
+            for (column, problem), places in self.faults.items()
+        ]
+
+    def doubt_lines(self) -> list[str]:
+        """One line for each doubt, with its first dialogues."""
+        return [
+            f"{subject} is in doubt in {_some(names, EXAMPLES)}: {printable(cause)}."
+            for (subject, cause), names in self.doubts.items()
+        ]
+
+    @property
+    def num_faults(self) -> int:
+        return sum(len(set(places)) for places in self.faults.values())
 
     @property
     def kept(self) -> int:
@@ -72,7 +107,7 @@ class Report:
         """Why these dialogues may not teach a seller, each with its fix."""
         if not self.kept:
             return ["No usable dialogues: there is nothing to train on."]
-        found = []
+        found = self.doubt_lines()
         if self.deal_rate is None:
             found.append(
                 "No outcomes: no dialogue says how it ended, so nothing shows which replies pay. "
@@ -100,12 +135,21 @@ class Report:
         if self.dropped:
             reasons = "; ".join(f"{reason}: {len(examples):,}" for reason, examples in self.dropped.items())
             line += f", dropped {self.num_dropped:,} ({reasons})"
+        if self.faults:
+            line += f"; faults: {self.num_faults:,}, which `chai-hf check` lists ({self.fault_lines()[0][:300]})"
         return line + "".join(f"; {printable(note)}" for note in self.notes)
 
     def format(self) -> str:
         """The whole report, for a terminal."""
         lines = [f"{printable(self.source)}: kept {self.kept:,} of {self.total:,} dialogues"]
         lines += [f"Note: {printable(note)}" for note in self.notes]
+        for kind, meanings in self.readings.items():
+            known = [word if word == meaning else f"{word} as {meaning}" for word, meaning in meanings if meaning]
+            unknown = [word for word, meaning in meanings if word.strip() and not meaning]
+            for title, words in ((kind, known), (f"{kind} {'ignored' if kind == 'Columns' else 'unknown'}", unknown)):
+                lines += [f"{title}: {_some(words, PLACES)}"] if words else []
+        if self.faults:
+            lines += [f"Faults: {self.num_faults:,}", *(f"  {line}" for line in self.fault_lines())]
         if self.dropped:
             lines.append(f"Dropped: {self.num_dropped:,}")
         for reason, examples in sorted(self.dropped.items(), key=lambda item: -len(item[1])):
@@ -124,6 +168,11 @@ class Report:
                 lines.append(f"{name}: {'; '.join(_range(*item) for item in prices.items())}")
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join(lines)
+
+
+def _some(items: list[str], limit: int) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(printable(item, 120) for item in items[:limit]) + more
 
 
 def _range(currency: str, prices: list[float]) -> str:

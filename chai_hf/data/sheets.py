@@ -1,69 +1,90 @@
-"""CSV and TSV text to rows, as spreadsheets save it."""
+"""CSV text and workbooks to rows, numbered as a spreadsheet shows them."""
 
 import csv
 import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from chai_hf.data.columns import REQUIRED, find_columns, meaning
-from chai_hf.data.records import Records
+from chai_hf.data.columns import REQUIRED, Headers
+from chai_hf.data.records import Broken, Records
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
 
 
-def read_sheet(text: str) -> Records:
-    """The rows below the header, each a dict by header, numbered as a spreadsheet shows them."""
+def read_csv(text: str, headers: Headers) -> Records:
+    """The rows below the header, each a dict by header."""
     lines = text.split("\n")
     declared = re.match(r'"?sep=(.)"?[,;\t ]*$', lines[0], re.IGNORECASE)
-    start, separator = _find_header(lines, declared[1] if declared else SEPARATORS)
-    rows = list(_rows("\n".join(lines[start:]), separator, start + 1))
-    (_, headers), body = rows[0], [(number, cells) for number, cells in rows[1:] if any(cells)]
-    try:
-        find_columns(headers)
-    except ValueError as error:
-        raise ValueError(f"row {start + 1}: {error}") from None
+    found = {
+        separator: _find_header((line[:5000].split(separator) for line in lines[:HEADER_WITHIN]), headers)
+        for separator in (declared[1] if declared else SEPARATORS)
+    }
+    separator = max(found, key=lambda separator: len(found[separator][1]))
+    start, columns = found[separator]
+    if len(columns) < 2:
+        raise _no_header(headers)
+    return _records(list(_rows("\n".join(lines[start:]), separator, start + 1)), start + 1, separator)
 
+
+def read_workbook(data: bytes, headers: Headers, listings: bool) -> dict[str, Records]:
+    """The rows of each sheet that holds chats, or of each that holds only `listings`."""
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and other parts that hold no data
+            book = load_workbook(io.BytesIO(data), data_only=True)
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise ValueError(f"not a whole .xlsx workbook ({error}); save it again, or as CSV") from None
+    sheets = {}
+    for sheet in book.worksheets:
+        rows = [["" if cell is None else _cell(cell) for cell in row] for row in sheet.values]
+        start, columns = _find_header(rows[:HEADER_WITHIN], headers)
+        if len(columns) >= 2 and bool(columns & {"role", "content"}) != listings:
+            sheets[sheet.title] = _records(rows[start:], start + 1, ",")
+    if not sheets:
+        raise _no_header(headers)
+    return sheets
+
+
+def _find_header(rows: Iterable[Sequence[Any]], headers: Headers) -> tuple[int, set[str]]:
+    """The row that names the most columns, and those columns."""
+    named = [{known[0] for cell in row if (known := headers.meaning(str(cell).strip(' "')))} for row in rows]
+    return max(enumerate(named), key=lambda item: len(item[1]), default=(0, set()))
+
+
+def _no_header(headers: Headers) -> ValueError:
+    return ValueError(
+        f"no header in the first {HEADER_WITHIN} rows; name the columns {', '.join(REQUIRED)}, "
+        f"or say which of yours they are, as in {headers.options.example('columns', ('HEADER', 'content'))}"
+    )
+
+
+def _records(rows: list[list[Any]], first: int, separator: str) -> Records:
+    header = rows[0]
+    body = [(number, cells) for number, cells in enumerate(rows, first) if cells != header and set(cells) - {""}]
+    names = [f"{name} ({at + 1})" if name in header[:at] else name for at, name in enumerate(header)]
     # Some programs end every row but the header with a separator. One row that is wider than the rest has shifted.
-    width = max([len(headers), *(size for size, _ in Counter(len(cells) for _, cells in body).most_common(1))])
+    width = max([len(header), *(size for size, _ in Counter(len(cells) for _, cells in body).most_common(1))])
     records: Records = []
     for number, cells in body:
-        if cells == headers:
-            continue
-        if len(cells) > width or any(cells[len(headers) :]):
-            raise ValueError(
-                f"row {number}: {len(cells)} cells under a header of {len(headers)}; "
-                f"put double quotes around any cell that contains {separator!r}"
-            )
-        if cells[0] and any(f"\n{cells[0]}{separator}" in cell for cell in cells):
-            raise ValueError(f'row {number}: a quoted cell runs on into the next row; write a quote in a cell as ""')
-        cells += [""] * (len(headers) - len(cells))
-        records.append((f"row {number}", dict(zip(headers, cells, strict=False))))
+        record = dict(zip(names, cells + [""] * len(header), strict=False))
+        if len(cells) > width or any(cells[len(header) :]):
+            fix = f"put double quotes around any cell that contains {separator!r}"
+            record = Broken(f"{len(cells)} cells under a header of {len(header)}; {fix}", record)
+        elif cells[0] and any(f"\n{cells[0]}{separator}" in str(cell) for cell in cells):
+            record = Broken('a quoted cell runs on into the next row; write a quote in a cell as ""', record)
+        records.append((f"row {number}", record))
     return records
 
 
-def _find_header(lines: list[str], separators: str) -> tuple[int, str]:
-    """The line and the separator that give the most column names."""
-    best, found = 0, (0, separators[0])
-    for index, line in enumerate(lines[:HEADER_WITHIN]):
-        for separator in separators:
-            names = {known[0] for cell in line[:5000].split(separator) if (known := meaning(cell.strip(' "')))}
-            if len(names) > best:
-                best, found = len(names), (index, separator)
-    if best < 2:
-        raise ValueError(
-            f"no header in the first {HEADER_WITHIN} rows; name the columns {', '.join(REQUIRED)}, "
-            "with commas, semicolons or tabs between them"
-        )
-    return found
-
-
-def _rows(text: str, separator: str, number: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+def _rows(text: str, separator: str, number: int) -> Iterator[list[str]]:
     try:
-        for cells in reader:
-            yield number, [_cell(cell) for cell in cells]
+        for cells in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True):
+            yield [_cell(cell) for cell in cells]
             number += 1
     except csv.Error as error:
         raise ValueError(
@@ -72,6 +93,6 @@ def _rows(text: str, separator: str, number: int) -> Iterator[tuple[int, list[st
         ) from None
 
 
-def _cell(text: str) -> str:
+def _cell(cell: Any) -> Any:
     """A cell without padding, or the guards that stop a spreadsheet from taking it for a number or a formula."""
-    return re.sub(r'^="([^"]*)"$|^\'(?=[=+@-])', r"\1", text.strip())
+    return re.sub(r'^="([^"]*)"$|^\'(?=[=+@-])', r"\1", cell.strip()) if isinstance(cell, str) else cell

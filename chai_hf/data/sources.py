@@ -1,51 +1,76 @@
 """Any source to its records: files, folders, data sets, the Hub and the names that are built in."""
 
+import gzip
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from chai_hf.data.records import Records, numbered, read_json
+from chai_hf.data.columns import Headers
+from chai_hf.data.records import Part, Records, numbered, read_json
 from chai_hf.data.sample import sample_dialogues
-from chai_hf.data.sheets import read_sheet
+from chai_hf.data.sheets import read_csv, read_workbook
 from chai_hf.data.splits import choose_split
-from chai_hf.data.text import read_text
+from chai_hf.data.text import decode
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".parquet")
+DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".parquet", ".xlsx", ".gz")
 NAMES = "a file, 'sample', 'craigslist_bargain' or a Hub id such as 'owner/name'"
 
 
-def read_source(source: Any, split: str | None, encoding: str | None, notes: list[str]) -> Records:
-    """The records of `source`: dialogues in any layout, or turns. A source with no splits ignores `split`."""
+def several(source: Any) -> list[Any]:
+    """The sources in a list of paths or tables. Anything else, such as a list of dialogues, is one source."""
+    if isinstance(source, list | tuple) and source:
+        if all(isinstance(each, str | os.PathLike) or hasattr(each, "shape") for each in source):
+            return list(source)
+    return [source]
+
+
+def source_name(source: Any) -> str:
+    """What a report calls a source."""
+    names = [os.fspath(s) if isinstance(s, str | os.PathLike) else f"the {type(s).__name__}" for s in several(source)]
+    return ", ".join(names)
+
+
+def read_source(
+    source: Any, split: str | None, headers: Headers, notes: list[str], listings: bool = False
+) -> list[Part]:
+    """The records of one source: dialogues in any layout, turns or `listings`. One with no splits ignores `split`."""
     if not isinstance(source, str | os.PathLike):
-        return _read_object(source, split)
+        return [Part(_read_object(source, split))]
     if source == "sample":
-        return numbered(sample_dialogues(split))
+        return [Part(numbered(sample_dialogues(split)))]
     if source == "craigslist_bargain":
         from chai_hf.data.download import corpus_file
 
-        return _read_file(corpus_file(split), None, None, notes)
+        return [Part(read_json(corpus_file(split).read_text(encoding="utf-8"), None))]
     if not os.fspath(source).strip():
         raise ValueError(f"the source is empty; give {NAMES}")
     path = Path(os.path.expanduser(source))
-    if path.is_dir():
-        return _read_folder(path, split, encoding, notes)
+    if (path / "state.json").is_file() or (path / "dataset_dict.json").is_file():
+        from datasets import load_from_disk
+
+        return [Part(_read_object(load_from_disk(str(path)), split))]
     if path.exists():
-        return _read_file(path, split, encoding, notes)
+        return _read_file(_file_of_split(path, split) if path.is_dir() else path, split, headers, notes, listings)
     if isinstance(source, str) and _is_hub_id(source):
-        return _read_hub(source, split)
+        return [Part(_read_hub(source, split))]
     raise FileNotFoundError(f"no such file: {os.fspath(source)!r}. Check the path; a source is {NAMES}.")
 
 
 def _read_object(source: Any, split: str | None) -> Records:
-    datasets = sys.modules.get("datasets")  # whoever passes a Dataset has imported it already
+    datasets, pandas = map(sys.modules.get, ("datasets", "pandas"))  # whoever passes one of theirs has imported them
     if datasets and isinstance(source, datasets.DatasetDict | datasets.IterableDatasetDict):
         source = source[choose_split(list(source), split)]
     if datasets and isinstance(source, datasets.Dataset | datasets.IterableDataset):
         return numbered(source.with_format(None))
+    if pandas and isinstance(source, pandas.DataFrame):
+        frame = source.reset_index(drop=not set(source.index.names) - {None, *source.columns})
+        frame = frame.astype(object).where(frame.notna(), None)
+        return numbered(map(_without_arrays, frame.to_dict("records")))
     if isinstance(source, Mapping):
         return numbered([source])
     if isinstance(source, bytes) or not isinstance(source, Iterable):
@@ -53,43 +78,57 @@ def _read_object(source: Any, split: str | None) -> Records:
     return numbered(source)
 
 
-def _read_file(path: Path, split: str | None, encoding: str | None, notes: list[str]) -> Records:
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        return _read_parquet(path)
+def _without_arrays(value: Any) -> Any:
+    """A DataFrame holds nested lists as arrays."""
+    if isinstance(value, dict):
+        return {key: _without_arrays(item) for key, item in value.items()}
+    return [_without_arrays(item) for item in value] if getattr(value, "ndim", 0) else value
+
+
+def _read_file(path: Path, split: str | None, headers: Headers, notes: list[str], listings: bool) -> list[Part]:
+    # A format that is read from its path, such as a database, has its branch here, before the bytes are loaded.
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".pkl", ".pickle", ".pt"):
         raise ValueError("pickles are never read, as they can run code; export CSV, JSON Lines or Parquet")
-    text = read_text(path, encoding, notes)
+    data = path.read_bytes()
+    try:
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"not a whole gzip file ({error}); export it again") from None
+    if suffix == ".parquet":
+        return [Part(_read_parquet(data))]
+    if suffix in (".xlsx", ".xlsm"):
+        sheets = read_workbook(data, headers, listings)
+        return [Part(records, f"sheet {name}" * (len(sheets) > 1), True) for name, records in sheets.items()]
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError("this is an archive or another kind of workbook; unpack it, or save the sheet as CSV or .xlsx")
+    text = decode(data, headers.options, notes)
     if not text.strip():
         return []
     if suffix in JSON_SUFFIXES or re.match(r'\s*(\{\s*"|\[\s*\{)', text):
-        return read_json(text, split)
-    return read_sheet(text)
+        return [Part(read_json(text, split))]
+    return [Part(read_csv(text, headers), sheet=True)]
 
 
-def _read_parquet(path: Path) -> Records:
+def _read_parquet(data: bytes) -> Records:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)) as file:
             return numbered(file.read().to_pylist())
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"not a whole Parquet file ({error}); export it again") from None
 
 
-def _read_folder(path: Path, split: str | None, encoding: str | None, notes: list[str]) -> Records:
-    """A folder that `save_to_disk` wrote, or one with a file for each split, named after it."""
-    if (path / "state.json").is_file() or (path / "dataset_dict.json").is_file():
-        from datasets import load_from_disk
-
-        return _read_object(load_from_disk(str(path)), split)
+def _file_of_split(path: Path, split: str | None) -> Path:
+    """A folder has a file for each split, named after it."""
     files = [file for file in sorted(path.iterdir()) if file.suffix.lower() in DATA_SUFFIXES]
-    named = [file for file in files if file.stem == (split or "train")]
+    named = [file for file in files if file.name.partition(".")[0] == (split or "train")]
     if len(named) != 1:
         held = ", ".join(file.name for file in files[:5]) or "no CSV, JSON or Parquet file"
-        raise ValueError(f"this is a folder (it holds {held}); give the path of one file")
-    return _read_file(named[0], split, encoding, notes)
+        raise ValueError(f"this is a folder (it holds {held}); give the paths of the files")
+    return named[0]
 
 
 def _is_hub_id(source: str) -> bool:

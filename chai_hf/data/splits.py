@@ -10,5 +10,5 @@ def choose_split(available: Collection[str], split: str | None) -> str:
     if split is None and len(available) == 1:
         return next(iter(available))
     if (split or "train") not in available:
-        raise ValueError(f"no split {split or 'train'!r}; pass split= one of {', '.join(map(repr, available))}")
+        raise ValueError(f"no split {split or 'train'!r}; the source has {', '.join(map(repr, available))}")
     return split or "train"

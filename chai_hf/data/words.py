@@ -2,30 +2,56 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
-from chai_hf.dialogue.keys import fold
+from chai_hf.data.options import Options
+from chai_hf.dialogue.keys import MESSAGE_TYPES, SPEAKERS, fold
 
 
 def _table(**meanings: str) -> dict[str, str]:
     return {word: meaning for meaning, words in meanings.items() for word in words.split()}
 
 
-MOVES = _table(
-    message="message msg text chat",
-    offer="offer counteroffer",
+ROLES = SPEAKERS | _table(
+    buyer="enduser contact visitor lead shopper purchaser inbound incoming",
+    seller="agent admin staff shop store dealer me outbound outgoing",
+    system="platform marketplace notification",
+)
+_OF_OFFERS = _table(
+    offer="made sent received submitted created placed new make counter countered",
     accept="accept accepted",
-    decline="decline declined",
-    reject="reject rejected",
-    quit="quit",
+    decline="decline declined rejected refused denied",
+    lapse="expire expired lapsed withdraw withdrawn withdrew retract retracted rescinded cancel cancelled canceled",
+)
+MOVES = (
+    {
+        spelling: move
+        for word, move in _OF_OFFERS.items()
+        for noun in ("offer", "counteroffer", "bestoffer", "bid")
+        for spelling in (noun + word, word + noun)
+    }
+    | {word: move for word, move in _OF_OFFERS.items() if move != "offer"}
+    | _table(
+        message=f"message comment reply email sms audio voice file media gif location link {' '.join(MESSAGE_TYPES)}",
+        offer="offer counteroffer counter countered bid bestoffer",
+        decline="rejectoffer offerreject",
+        reject="reject",
+        quit="quit",
+        refund="refund refunded refundissued orderrefunded paymentrefunded returned chargeback",
+        note="note internal private internalnote privatenote internalcomment whisper draft deleted unsent reaction",
+        system="system systemmessage notification notice activity autoreply readreceipt typing",
+    )
 )
 RESULTS = _table(
-    deal="deal sold sale yes y won win closedwon 1 true accept accepted agreed success successful purchased bought",
+    deal="deal sold sale yes y won win closedwon 1 true accept accepted offeraccepted agreed success successful "
+    "purchased bought paid",
     no_deal="nodeal notsold unsold nosale no n lost loss closedlost 0 false reject rejected declined fail failed "
-    "failure quit abandoned cancelled canceled ghosted walkedaway",
-    unknown="unknown open pending ongoing inprogress",
+    "failure quit abandoned cancelled canceled ghosted walkedaway expired withdrawn noresponse noreply soldelsewhere",
+    refund="refund refunded returned chargeback",
+    unknown="unknown open pending ongoing inprogress active new closed solved resolved archived countered",
 )
-_NULLS = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "\\n", "<na>"}
+_NULLS = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "\\n", "<na>"}
 
 
 def is_null(value: Any) -> bool:
@@ -35,12 +61,37 @@ def is_null(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def is_false(value: Any) -> bool:
+    """Whether a filled cell says no."""
+    return word_key(value) in ("false", "f", "no", "n", "0", "off", "falsch", "faux", "falso", "nein", "non")
+
+
+def word_key(value: Any) -> str:
+    """A label as it is looked up: `"No-Deal "` is `"nodeal"` and `1.0` is `"1"`, but `"sold?"` is not `"sold"`."""
+    return _key(str(value).strip())
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    if number := re.fullmatch(r"(-?\d+)(?:[.,]0+)?", text):
+        return number[1]
+    return text if re.search(r"\?|^[-\d.,]+$", text) else fold(text) or text
+
+
 def read_result(value: Any) -> str | None:
-    """`deal`, `no_deal` or `unknown` for a stated result, and `None` for a word that is not recognised."""
-    if is_null(value):
-        return "unknown"
-    if not isinstance(value, str | int | float):
-        return None
-    if number := re.fullmatch(r"(-?\d+)(?:[.,]0+)?", str(value).strip()):
-        return RESULTS.get(number[1])
-    return None if re.search(r"[\d?]", str(value)) else RESULTS.get(fold(value))
+    """What a stated result means, and `None` for a word that is not recognised."""
+    return "unknown" if is_null(value) else RESULTS.get(word_key(value))
+
+
+class Vocabulary:
+    """The meanings of roles, types and outcomes: the user's, then the usual ones, then the user's for `*`."""
+
+    def __init__(self, options: Options) -> None:
+        self._words = {}
+        for kind, usual in (("role", ROLES), ("type", MOVES), ("outcome", RESULTS)):
+            own = options.mapping(f"{kind}s", sorted(set(usual.values())))
+            self._words[kind] = usual | {word_key(word): meaning for word, meaning in own.items()}
+
+    def read(self, kind: str, word: Any) -> str | None:
+        """What `word` means as a `role`, `type` or `outcome`, if it is known."""
+        return self._words[kind].get(word_key(word)) or self._words[kind].get("*")

@@ -4,20 +4,36 @@ import math
 import numbers
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
-from chai_hf.dialogue.currencies import minor_digits
+from babel.numbers import NumberFormatError, parse_decimal
 
-_SIGN = r"[$€£¥₹₩₽₺₪₫₱₦฿₴]"
-_CODE = r"USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|KRW|RUB|TRY|AED"
-_CURRENCY = re.compile(rf"(?:\b[A-Z]{{1,2}}(?=\$))?{_SIGN}|(?<![A-Za-z])(?:{_CODE}|kr|zł|Kč)(?![A-Za-z])")
-_CURRENCY_WORD = re.compile(rf"(?<![a-z])(?:{_CODE}|dollars?|bucks|euros?|pounds?)(?![a-z])", re.I)
+from chai_hf.dialogue.currencies import currency_marks, minor_digits
+
+_MARK = re.compile(r"(?:\b[A-Z]{1,2}(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?")
+_LOCALES = {".": ("en", "en_IN"), ",": ("de",)}
 
 
+class AmbiguousAmount(ValueError):
+    """An amount whose value depends on the decimal mark."""
+
+
+@lru_cache(maxsize=4096)
 def find_currency(text: str) -> str | None:
-    """The currency sign or code that stands in `text`, if any."""
-    match = _CURRENCY.search(unicodedata.normalize("NFKC", text))
-    return match.group() if match else None
+    """The currency sign or code that stands in `text`, if any. A name, such as "euros", gives its code."""
+    for mark in _MARK.findall(unicodedata.normalize("NFKC", text)):
+        word = mark.rstrip(".")
+        if not word.isalpha() or (len(word) == 2 and _codes(word)):
+            return word
+        if len(codes := _codes(word)) == 1:
+            return min(codes)
+    return None
+
+
+def _codes(word: str) -> frozenset[str]:
+    return currency_marks().get("dollars" if word.lower() == "bucks" else word.lower().rstrip("."), frozenset())
 
 
 def parse_amount(value: object, decimal: str | None = None) -> float:
@@ -39,26 +55,22 @@ def parse_amount(value: object, decimal: str | None = None) -> float:
     return amount
 
 
+@lru_cache(maxsize=4096)
 def _parse_text(value: str, decimal: str | None) -> float:
-    unreadable = ValueError(f"cannot read {value[:40]!r} as an amount; write it like 1250.50")
-    text = _CURRENCY_WORD.sub("", _CURRENCY.sub("", unicodedata.normalize("NFKC", value[:80]))).strip()
-    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]-)?\s*([kK]?)", text)
-    if not match or len(value) > 80:
-        raise unreadable
-    sign, digits, thousands = match.groups()
-    if decimal is None:
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits) and not thousands:
-            raise ValueError(f"{value!r} is ambiguous; write {digits.replace('.', '')} or {float(digits):.2f}")
-        last = re.search(r"([.,])(\d*)$", digits)
-        grouped = last is not None and len(last[2]) == 3 and (last[1] == "," or digits.count(".") > 1)
-        decimal = "." if last is None or (last[1] == ",") == grouped else ","
-    whole, _, fraction = digits.partition(decimal)
-    if not re.fullmatch(r"\d*|[1-9]\d{0,2}(?:\D\d{2,3})*\D\d{3}", whole) or not re.fullmatch(r"\d*", fraction):
-        raise unreadable
-    if not whole and not fraction:
-        raise unreadable
-    whole = re.sub(r"\D", "", whole)
-    return float(Decimal(f"{sign}{whole or 0}.{fraction or 0}") * (1000 if thousands else 1))
+    text = unicodedata.normalize("NFKC", value[:80])
+    text = _MARK.sub(lambda mark: mark[0] if mark[0].rstrip(".").isalpha() and not _codes(mark[0]) else "", text)
+    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]-)?\s*([kK]?)", text.strip())
+    readings = {}
+    for mark in decimal or ".,":
+        digits = re.sub(r"['’ ](?=\d{3})", "," if mark == "." else ".", match[2]) if match and len(value) <= 80 else ""
+        for locale in _LOCALES[mark]:
+            with suppress(NumberFormatError):
+                readings[mark] = parse_decimal(digits, locale, strict=True)
+    if not match or not readings:
+        raise ValueError(f"cannot read {value[:40]!r} as an amount; write it like 1250.50")
+    if len(set(readings.values())) > 1 and "." in match[2] and not match[3]:
+        raise AmbiguousAmount(f"{value!r} is ambiguous; write {readings[',']} or {readings['.']:.2f}")
+    return float(readings.get(".", readings.get(",", 0)) * (1000 if match[3] else 1)) * (-1 if match[1] == "-" else 1)
 
 
 def format_price(price: float, currency: str) -> str:

@@ -1,0 +1,76 @@
+"""Records that hold a whole dialogue each, to chats whose messages are read as a table's rows are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from chai_hf.data.cells import CellReader
+from chai_hf.data.chats import Chat, Row
+from chai_hf.data.columns import FLAGS, OF_TURNS
+from chai_hf.data.listings import LISTING_HEADERS
+from chai_hf.data.records import Records, flatten
+from chai_hf.dialogue.schema import turn_words
+
+_OWN_KEYS = {"role", "type", "content", "price"}
+
+
+def is_stored(record: Any) -> bool:
+    """Whether chai-hf wrote the record, so that every message in it is speech, and in order."""
+    if not isinstance(record, Mapping):
+        return False
+    messages = _messages(record)
+    return "format_version" in record or bool(messages and all(message.keys() == _OWN_KEYS for message in messages))
+
+
+def is_export(record: Any) -> bool:
+    """Whether the record is another program's, with a list of messages."""
+    if not isinstance(record, Mapping) or not (messages := _messages(record)):
+        return False
+    return not is_stored(record) or not isinstance(record.get("listing"), Mapping)
+
+
+def read_nested(records: Records, reader: CellReader) -> list[tuple[Chat, Row]]:
+    """Each record's chat, and the row of its other keys."""
+    turns = [
+        (f"{place}, messages[{index}]", flatten(message))
+        for place, record in records
+        for index, message in enumerate(record["messages"])
+    ]
+    layouts: dict[tuple[Any, ...], dict[Any, str]] = {}
+    renamed = []
+    for place, message in turns:  # messages of one file may differ in their keys
+        if (keys := tuple(message)) not in layouts:
+            found = reader.headers.find([message], {"id": "message_id"})
+            layouts[keys] = {key: column for key, column in found.items() if column in (*OF_TURNS, *FLAGS)}
+        renamed.append((place, {key: message[key] for key in layouts[keys]}))
+    rows = iter(
+        reader.read(renamed, {key: column for layout in layouts.values() for key, column in layout.items()}, False)
+    )
+
+    heads = [(place, _head(record)) for place, record in records]
+    found = reader.headers.find([head for _, head in heads], LISTING_HEADERS | {"id": "dialogue_id"})
+    columns = {key: column for key, column in found.items() if column not in (*OF_TURNS, *FLAGS)}
+    chats = []
+    for (place, record), head in zip(records, reader.read(heads, columns, False), strict=True):
+        own = [next(rows) for _ in record["messages"]]
+        for row, message in zip(own, record["messages"], strict=True):
+            row["content"] = turn_words({"content": row["content"]} if "content" in row else message)
+            row.setdefault("role", "system")
+        chats.append((Chat(place, dict(record) | {"id": record.get("id") or head.get("dialogue_id")}, own), head))
+    return chats
+
+
+def _messages(record: Mapping[str, Any]) -> list[Any]:
+    messages = record.get("messages")
+    fits = isinstance(messages, list | tuple) and all(isinstance(message, Mapping) for message in messages)
+    return list(record["messages"]) if fits else []
+
+
+def _head(record: Mapping[str, Any]) -> dict[Any, Any]:
+    """The keys beside the messages. A listing in the public shape is read as that, and not as columns."""
+    listing = record.get("listing")
+    head = {
+        key: value
+        for key, value in record.items()
+        if key != "messages" and (key != "listing" or not isinstance(listing, Mapping))
+    }
+    return flatten(head) | ({"listing_id": listing["id"]} if isinstance(listing, Mapping) and "id" in listing else {})

@@ -1,0 +1,117 @@
+"""A platform's records of offers as the moves of the two sides."""
+
+import re
+from contextlib import suppress
+
+from chai_hf.data.chats import Chat, Row
+from chai_hf.data.options import Options
+from chai_hf.data.report import Report
+from chai_hf.data.words import MOVES, word_key
+from chai_hf.dialogue.money import parse_amount
+from chai_hf.dialogue.schema import BUYER, SELLER, SYSTEM
+
+NOTICE = "a platform's notice became the move that it reports"
+LAPSED = "an offer expired or was withdrawn, and the chat went on"
+STALE_ACCEPT = "an accept of an offer that had expired or been withdrawn was removed"
+OWN_ACCEPT = "an accept logged under the side that made the offer was given to the other"
+
+_OTHER = {BUYER: SELLER, SELLER: BUYER}
+_AMOUNT = re.compile(r"(?:[^\w\s:(] ?|\b[A-Z]{3} ?)?(\d(?:[\d.,]*\d)?)(?: ?[^\w\s.!)]| ?[A-Z]{3}\b)?")
+_OFFER = r"(?:(?:the|your|an?|their|his|her|this|buyer s|seller s|counter|best) )*(?:counter)?offer"
+_NOTICES = (
+    re.compile(rf"{_OFFER}(?: was| has| been)* (?P<verb>\w+)(?: by(?: the)? (?P<who>\w+))?"),
+    re.compile(rf"(?:the )?(?P<who>\w+)(?: \w+)??(?: has| have)? (?P<verb>\w+(?:ed|de|nt|ew))(?: you)? {_OFFER}"),
+)
+_REFUND = re.compile(
+    r"(?:the |your |a |full )*(?:(?:order|payment|item|buyer) (?:was |has been )?refunded|refund(?:ed| issued| processed| completed))"
+)
+
+
+def read_offers(chat: Chat, options: Options, report: Report) -> None:
+    """Leave in `chat` only rows with a role and a type of the public shape."""
+    turns: list[Row] = []
+    pending: Row | None = None
+    lapsed = False
+    rows = [each for row in chat.rows for each in _with_status(row, chat.rows)]
+    for row in rows:
+        row = _read_notice(row, pending, chat, options)
+        kind, role = row.get("type", "message"), row.get("role", SYSTEM)
+        if kind == "refund":
+            chat.record["outcome"] = "refund"
+            continue
+        if kind == "lapse" or (kind == "accept" and lapsed):
+            chat.repairs.add(LAPSED if kind == "lapse" else STALE_ACCEPT)
+            if kind == "lapse" and pending and row.get("price") in (None, pending["price"]):
+                pending, lapsed = None, True
+            continue
+        if kind == "system" or (kind == "message" and role == SYSTEM):
+            role, kind = SYSTEM, "message"
+        elif role == SYSTEM and kind in ("accept", "decline"):
+            role = _answerer(pending, turns)
+        elif kind == "accept" and turns and turns[-1] is pending and role == pending["role"]:
+            role = _OTHER[role]
+            chat.repairs.add(OWN_ACCEPT)
+        if row.get("rejected") and row is rows[-1]:
+            kind = "reject"
+        turn = row | {"role": role, "type": kind}
+        if kind == "decline":  # its amount is that of the offer, and no price of the one who declines
+            turn["price"] = None
+        if role != SYSTEM:
+            lapsed = lapsed and not _names_a_price(turn)
+            pending = turn if kind == "offer" and turn.get("price") else None if kind == "decline" else pending
+        turns.append(turn)
+    kinds = [turn["type"] for turn in turns]
+    if (
+        "reject" in kinds
+        and "accept" in kinds[kinds.index("reject") :]
+        and kinds.index("reject") < kinds.index("accept")
+    ):
+        fix = options.example("types", ("reject", "decline"))
+        report.doubt(chat.name, f"a reject ended the chat before an accept; to read on, give {fix}", "The result")
+    chat.rows = turns
+
+
+def _with_status(row: Row, rows: list[Row]) -> list[Row]:
+    """An offer whose row says what became of it is followed by that answer, unless the answer has a row too."""
+    answer = MOVES.get(word_key(row.get("offer_status")))
+    if "offer_status" not in row or not row.get("price") or row.get("type", "offer") != "offer":
+        return [row]
+    offer = row | {"type": "offer"}
+    if answer not in ("accept", "decline", "lapse") or any(other.get("type") == answer for other in rows):
+        return [offer]
+    return [offer, {"place": row["place"], "role": SYSTEM, "type": answer}]
+
+
+def _read_notice(row: Row, pending: Row | None, chat: Chat, options: Options) -> Row:
+    """ "Offer accepted" is a move when the platform writes it, or the side to which an offer is pending."""
+    text, kind = row.get("content"), row.get("type", "message")
+    platform = row.get("role", SYSTEM) == SYSTEM or kind == "system"
+    if not isinstance(text, str) or len(text) > 200 or not (platform or pending):
+        return row
+    words = " ".join(re.findall(r"[^\W\d]+", re.sub(r"\b(?:of|for|at) (?=\0)", "", _AMOUNT.sub("\0", text)).lower()))
+    if platform and _REFUND.fullmatch(words):
+        return row | {"type": "refund"}
+    notice = next(filter(None, (pattern.fullmatch(words) for pattern in _NOTICES[: 2 if platform else 1])), None)
+    move = MOVES.get(f"offer{notice['verb']}") if notice and "?" not in text else None
+    if notice is None or move is None or kind not in ("message", "system", move):
+        return row
+    if not platform and (move == "offer" or (move != "lapse" and pending and row["role"] == pending["role"])):
+        return row
+    moved = row | {"type": move, "content": "", "role": notice["who"] if notice["who"] in _OTHER else SYSTEM}
+    if amount := _AMOUNT.search(text):
+        with suppress(ValueError):
+            moved.setdefault("price", parse_amount(amount[1], options.decimal))
+    if move == "offer" and moved["role"] == SYSTEM:
+        moved["role"] = row.get("role", SYSTEM)
+    chat.repairs |= {NOTICE} if move != "offer" or moved["role"] != SYSTEM else set()
+    return moved
+
+
+def _answerer(pending: Row | None, turns: list[Row]) -> str:
+    """The side that answers the pending offer, or else the price last named."""
+    named = pending or next((turn for turn in reversed(turns) if turn["role"] in _OTHER and _names_a_price(turn)), None)
+    return _OTHER[named["role"]] if named else SELLER
+
+
+def _names_a_price(turn: Row) -> bool:
+    return bool(turn.get("price") or re.search(r"\d", str(turn.get("content") or "")))

@@ -1,0 +1,147 @@
+"""The rows of each chat in the order in which they were written, with a warning where that is in doubt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC
+from itertools import pairwise
+
+from chai_hf.data.chats import Chat, Row
+from chai_hf.data.options import Options
+from chai_hf.data.report import Report
+from chai_hf.data.times import day_orders, is_clock, read_time, seconds
+from chai_hf.dialogue.schema import BUYER, SELLER
+
+Keys = Sequence[float | None]
+SKEW = 15 * 60
+"""Clocks in different zones are at least this many seconds apart."""
+
+
+def put_in_order(chats: list[Chat], options: Options, report: Report) -> None:
+    """Sort by turn number or time. Ties, and rows with neither, follow the direction in which the file runs."""
+    files = defaultdict(list)
+    for chat in chats:
+        if len(chat.rows) > 1:
+            files[chat.rows[0]["file"]].append(chat)
+    moved = 0
+    for group in files.values():
+        orders = day_orders((row.get("timestamp") for chat in group for row in chat.rows), options.date_order)
+        keys = [_keys(chat, orders, options, report) for chat in group]
+        directions = [_direction(each) or _id_direction(chat.rows) for chat, each in zip(group, keys, strict=True)]
+        usual = -1 if options.newest_first else _sign(sum(directions))
+        for chat, each, direction in zip(group, keys, directions, strict=True):
+            rows = _sort(chat, each, direction or usual, options, report)
+            moved += rows != chat.rows
+            chat.rows = rows
+        _check_blocks(group, keys, report)
+    if moved:
+        report.notes.append(f"turns were put in order in {moved:,} of the dialogues")
+
+
+def _keys(chat: Chat, orders: Sequence[bool], options: Options, report: Report) -> Keys:
+    """Of the ways to read a chat's times, the one that makes it shortest."""
+    turns = [_number(row.get("turn")) for row in chat.rows]
+    cells = [str(row["timestamp"]) if "timestamp" in row else None for row in chat.rows]
+    if not any(cells) or (None not in turns and len(set(turns)) > 1):
+        return turns
+    readings: list[Keys] = []
+    dated = not all(is_clock(cell) for cell in cells if cell)
+    for day_first in orders:
+        times = [read_time(cell, day_first) if cell and not (dated and is_clock(cell)) else None for cell in cells]
+        zoned = [time.tzinfo for time in times if time and time.tzinfo]
+        readings += [[time and seconds(time, zone) for time in times] for zone in (*zoned[:1], UTC)]
+    keys = min(readings, key=lambda keys: max(_known(keys), default=0) - min(_known(keys), default=0))
+    for row, cell, key in zip(chat.rows, cells, keys, strict=True):
+        if cell and key is None:
+            report.fault(row["place"], f"cannot read the time {cell[:40]!r}; write it like 2026-03-04 10:03")
+    if len({tuple(_ranking(reading)) for reading in readings}) > 1:
+        dates = " or ".join(options.example("date_order", order) for order in ("dmy", "mdy"))
+        cause = f"day and month can be swapped; give {dates}" if len(orders) > 1 else "only some times have a zone"
+        report.doubt(chat.name, f"the reading that makes the chat shortest was taken, but {cause}")
+    if not dated and not _is_sorted(keys) and not _is_sorted(keys[::-1]):
+        report.doubt(chat.name, "the times have no date, so the file's order was kept; export the dates too")
+        return turns
+    return keys
+
+
+def _sort(chat: Chat, keys: Keys, direction: int, options: Options, report: Report) -> list[Row]:
+    rows, known = chat.rows, _known(keys)
+    timed = any("timestamp" in row for row in rows)
+    if timed and len(set(known)) < 2 and not direction:
+        fix = options.example("newest_first", True)
+        report.doubt(chat.name, f"the times do not show it, so the file's order was kept; if it is wrong, give {fix}")
+    if len(set(known)) < 2 and direction < 0 and not options.newest_first:
+        report.doubt(chat.name, "no times show it, so it was reversed, as its message ids or the other chats run")
+    if timed and (own := _own_clocks(rows, keys)):
+        report.doubt(chat.name, "each side seems to be on its own clock, so the times were not used; export one zone")
+        return rows[::own]
+    if direction < 0:
+        rows, keys = rows[::-1], keys[::-1]
+    ids = [_number(row.get("message_id")) for row in rows]
+    by_id = _ranking(ids)
+    if None not in ids and len(set(known)) > 1 and _is_sorted([keys[at] for at in by_id]):
+        return [rows[at] for at in by_id]
+    if not _is_sorted(keys) and len(set(known)) < len(keys):
+        report.doubt(chat.name, "the rows are shuffled, and some share a time or have none; add a turn column")
+    return [rows[at] for at in _ranking(keys)]
+
+
+def _own_clocks(rows: list[Row], keys: Keys) -> int:
+    """The direction of a chat in which each side's times run one way, but sorting would pull the sides apart."""
+    for direction in (1, -1):
+        sides = [[key for row, key in zip(rows, keys, strict=True) if row.get("role") == r] for r in (BUYER, SELLER)]
+        steps = [direction * (late - early) for early, late in pairwise(_known(keys))]
+        if steps and min(steps) <= -SKEW and max(steps) > 0 and all(_is_sorted(side[::direction]) for side in sides):
+            return direction if _changes([rows[at] for at in _ranking(keys)]) < _changes(rows) else 0
+    return 0
+
+
+def _check_blocks(chats: list[Chat], keys: list[Keys], report: Report) -> None:
+    """A file that was sorted by two clocks has all of one side's turns, a long gap, and then all of the other's."""
+    long, apart = 0, []
+    for chat, each in zip(chats, keys, strict=True):
+        roles = [row.get("role") for row in chat.rows]
+        if min(roles.count(BUYER), roles.count(SELLER)) > 1:
+            long += 1
+            gaps = [late - early for early, late in pairwise(sorted(_known(each)))]
+            if _changes(chat.rows) == 1 and max(gaps, default=0) >= SKEW:
+                apart.append(chat)
+    for chat in apart if 2 * len(apart) > long else ():
+        report.doubt(chat.name, "one side says everything first, as if each were on its own clock; export one zone")
+
+
+def _ranking(keys: Keys) -> list[int]:
+    """The positions in sorted order. A row with no key stays behind the one before it."""
+    filled = [float("-inf")]
+    for key in keys:
+        filled.append(filled[-1] if key is None else key)
+    return sorted(range(len(keys)), key=lambda at: filled[at + 1])
+
+
+def _direction(keys: Keys) -> int:
+    return _sign(sum(_sign(late - early) for early, late in pairwise(_known(keys))))
+
+
+def _id_direction(rows: list[Row]) -> int:
+    ids = [_number(row.get("message_id")) for row in rows]
+    return _direction(ids) if _is_sorted(ids) or _is_sorted(ids[::-1]) else 0
+
+
+def _changes(rows: list[Row]) -> int:
+    return sum(a != b for a, b in pairwise(row["role"] for row in rows if row.get("role") in (BUYER, SELLER)))
+
+
+def _is_sorted(keys: Keys) -> bool:
+    return _known(keys) == sorted(_known(keys))
+
+
+def _known(keys: Keys) -> list[float]:
+    return [key for key in keys if key is not None]
+
+
+def _number(cell: object) -> float | None:
+    text = str(cell).strip().replace(",", ".")
+    return float(text) if text.removeprefix("-").replace(".", "", 1).isdecimal() else None
+
+
+def _sign(number: float) -> int:
+    return (number > 0) - (number < 0)
