@@ -33,6 +33,7 @@ setup(
     install_requires=[
         "accelerate>=1.16,<2",
         "babel>=2.17,<3",
+        "chardet>=7.8,<8",
         "datasets>=5.2,<6",
         "evaluate>=0.4.6,<0.5",
         "filelock>=4.7,<5",
@@ -40,8 +41,10 @@ setup(
         "huggingface_hub>=2.8,<3",
         "matplotlib>=3.11,<4",
         "numpy>=2.4,<3",
+        "openpyxl>=3.1,<4",
         "peft>=0.22,<0.23",
         "psutil>=7.2,<8",
+        "python-dateutil>=2.9,<5",
         "pyyaml>=6.0,<7",
         "safetensors>=0.8,<1",
         "torch>=2.11,<3",

@@ -10,7 +10,7 @@ from chai_hf.data.words import RESULTS, is_null, word_key
 from chai_hf.dialogue.keys import FLOOR_KEYS, fold
 
 # Where a table has several headers for one column, the earlier group wins. Two from one group are ambiguous.
-# A bare `notes`, `available` or `pace` is left out: in an export it is a private remark, or the state after the sale.
+# A bare `notes` or `available` is left out: in an export it is a private remark, or the state after the sale.
 HEADERS = {
     "dialogue_id": (
         "dialogueid",
@@ -31,7 +31,7 @@ HEADERS = {
     "extras": ("extras", "listingextras"),
     "notes": ("listingnotes",),
     "available": ("listingavailable",),
-    "pace": ("listingpace",),
+    "pace": ("pace", "listingpace"),
     "role": (
         "role",
         "speaker",

@@ -4,7 +4,8 @@ import hashlib
 import http.client
 import json
 import os
-import socket
+import tempfile
+import urllib.request
 from pathlib import Path
 
 from chai_hf.data.splits import choose_split
@@ -31,20 +32,18 @@ def corpus_file(split: str | None) -> Path:
         return path
     if constants.HF_HUB_OFFLINE and not os.environ.get(URL_VARIABLE):
         raise _failure(url, "HF_HUB_OFFLINE is set")
-    from torch.hub import download_url_to_file
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    usual = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(TIMEOUT)  # the call has no timeout of its own
     try:
-        download_url_to_file(url, str(path), progress=False)
+        with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
+            data = response.read()
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise _failure(url, str(error)) from None
-    finally:
-        socket.setdefaulttimeout(usual)
-    if not _is_whole(path.read_bytes()):
-        path.unlink()
+    if not _is_whole(data):
         raise _failure(url, "the answer was cut off, or is not the corpus")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        partial = Path(folder) / name
+        partial.write_bytes(data)
+        partial.replace(path)
     return path
 
 

@@ -13,7 +13,7 @@ from chai_hf.data.listings import read_listings
 from chai_hf.data.nested import is_stored
 from chai_hf.data.options import Options
 from chai_hf.data.records import Broken, Part, check_version
-from chai_hf.data.report import Report, printable
+from chai_hf.data.report import Faults, Report, printable
 from chai_hf.data.sources import read_source, several, source_name
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def load_dialogues(source: Any, split: str | None = None, **options: Any) -> "Da
     """
     rows, report = read_dialogues(source, split, **options)
     if not rows:
-        raise ValueError(report.format())
-    logger.log(logging.WARNING if report.dropped or report.faults else logging.INFO, "%s", report.summary())
+        raise Faults(report.format())
+    logger.log(logging.WARNING if report.dropped or report.faults or report.notes else logging.INFO, "%s", report.summary())
     for doubt in report.doubt_lines():
         logger.warning("%s", doubt)
     return to_dataset(rows)
@@ -82,7 +82,7 @@ def read_dialogues(source: Any, split: str | None = None, **options: Any) -> tup
             report.repairs.update(sorted(repairs))
     if reader.ambiguous or (settings.strict and report.faults):
         cause = "prices can be read in two ways" if reader.ambiguous else f"{settings.name('strict')} allows no fault"
-        raise ValueError(f"{printable(report.source)}: " + "\n".join([*report.fault_lines(), f"Stopped: {cause}."]))
+        raise Faults(f"{printable(report.source)}: " + "\n".join([*report.fault_lines(), f"Stopped: {cause}."]))
     return rows, report
 
 

@@ -20,6 +20,10 @@ def printable(text: str, limit: int = 300) -> str:
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in unsafe else char for char in text)
 
 
+class Faults(ValueError):
+    """An error of several lines, one for each fault, that are safe to print as they are."""
+
+
 @dataclass
 class Report:
     """The tally of one source.

@@ -1,32 +1,26 @@
 """A file's bytes as text."""
 
-import json
 import re
+
+import chardet
 
 from chai_hf.data.options import Options
 
-# What other encodings look like when read as Windows-1252: undefined bytes, long runs of accents, a capital or a
-# symbol inside a word, the Macintosh euro sign, and UTF-8.
-_NOT_WESTERN = re.compile(
-    r"\ufffd|[À-ÿ]{4}|[a-z][À-ÖØ-ÞŽŠŒŸ‚ƒ†‡ˆ‰]|[A-Za-z][³¹¿±¶¼¾¢¤¥„][a-z]|(?<![A-Z])Û|[ÂÃ][\xa0-¿]|â[€‚]|ðŸ"
-)
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
+"""What is read without being named. Other Latin code pages are too like Windows-1252 to be told from it."""
 
 
 def decode(data: bytes, options: Options, notes: list[str]) -> str:
-    """Unicode, the encoding given, or Windows-1252 with a note, as text with Unix line ends."""
-    fix = f"save the file as UTF-8, or name its encoding, as in {options.example('encoding', 'cp1251')}"
-    encoding = options.encoding or json.detect_encoding(data)
+    """Text with Unix line ends. `notes` is told of a code page that was not named."""
+    found = options.encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"]
     try:
-        text = data.decode(encoding)
+        text = data.decode(found or "utf-8")
     except LookupError:
-        raise ValueError(f"{options.name('encoding')}: {encoding!r} is unknown; use a name such as 'cp1252'") from None
+        raise ValueError(f"{options.name('encoding')}: {found!r} is unknown; use a name such as 'cp1252'") from None
     except UnicodeDecodeError as error:
-        text = data.decode("cp1252", "replace")
-        if options.encoding or encoding != "utf-8" or _NOT_WESTERN.search(text):
-            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise ValueError(f"line {line}: not valid {encoding} text; {fix}") from None
-        notes.append(f"not UTF-8, so read as Windows-1252 (if accents look wrong, give {options.name('encoding')})")
-    text = text.rstrip("\x00\x1a")
-    if "\x00" in text:
-        raise ValueError(f"this is not a text file; give CSV, JSON, JSON Lines, Parquet or .xlsx, or {fix}")
-    return re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r+\n|\r", "\n", text))
+        line = data.count(b"\n", 0, error.start) + 1
+        fix = f"save the file as UTF-8, or name its encoding, as in {options.example('encoding', 'cp1250')}"
+        raise ValueError(f"line {line}: not valid {found or 'UTF-8'} text; {fix}") from None
+    if not options.encoding and str(found).startswith("Windows"):
+        notes.append(f"not UTF-8, so read as {found} (if accents look wrong, give {options.name('encoding')})")
+    return re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r+\n|\r", "\n", text)).rstrip("\x00\x1a")

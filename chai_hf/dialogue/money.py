@@ -12,7 +12,7 @@ from babel.numbers import NumberFormatError, parse_decimal
 
 from chai_hf.dialogue.currencies import currency_marks, minor_digits
 
-_MARK = re.compile(r"(?:\b[A-Z]{1,2}(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?")
+_MARK = re.compile(r"(?:\b[A-Z]{1,2} ?(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?")
 _LOCALES = {".": ("en", "en_IN"), ",": ("de",)}
 
 
@@ -24,7 +24,7 @@ class AmbiguousAmount(ValueError):
 def find_currency(text: str) -> str | None:
     """The currency sign or code that stands in `text`, if any. A name, such as "euros", gives its code."""
     for mark in _MARK.findall(unicodedata.normalize("NFKC", text)):
-        word = mark.rstrip(".")
+        word = mark.rstrip(".").split()[-1]
         if not word.isalpha() or (len(word) == 2 and _codes(word)):
             return word
         if len(codes := _codes(word)) == 1:
@@ -59,14 +59,15 @@ def parse_amount(value: object, decimal: str | None = None) -> float:
 def _parse_text(value: str, decimal: str | None) -> float:
     text = unicodedata.normalize("NFKC", value[:80])
     text = _MARK.sub(lambda mark: mark[0] if mark[0].rstrip(".").isalpha() and not _codes(mark[0]) else "", text)
-    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]-)?\s*([kK]?)", text.strip())
+    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]-?)?\s*([kK]?)", text.strip())
     readings = {}
     for mark in decimal or ".,":
         digits = re.sub(r"['’ ](?=\d{3})", "," if mark == "." else ".", match[2]) if match and len(value) <= 80 else ""
         for locale in _LOCALES[mark]:
             with suppress(NumberFormatError):
                 readings[mark] = parse_decimal(digits, locale, strict=True)
-    if not match or not readings:
+    misgrouped = match and not decimal and "." not in readings and re.search(r",\d{3}$", match[2])
+    if not match or not readings or misgrouped:
         raise ValueError(f"cannot read {value[:40]!r} as an amount; write it like 1250.50")
     if len(set(readings.values())) > 1 and "." in match[2] and not match[3]:
         raise AmbiguousAmount(f"{value!r} is ambiguous; write {readings[',']} or {readings['.']:.2f}")

@@ -83,7 +83,7 @@ def test_json_documents(tmp_path, document):
 def test_broken_files(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=f"(?s){name}: .*{message}"):
-        load_dialogues(tmp_path / name)
+        load_dialogues(tmp_path / name, strict=True)
 
 
 def test_one_line_is_logged(caplog):

@@ -121,22 +121,23 @@ def test_an_ambiguous_amount_needs_the_decimal_mark(read):
 
 
 @pytest.mark.parametrize("title, encoding", [("Диван", "cp1251"), ("Café", "mac_roman"), ("Krzesło", "cp1250")])
-def test_other_encodings_must_be_named(read, title, encoding):
+def test_a_code_page_is_reported_and_can_be_named(read, tmp_path, title, encoding):
     data = f"{HEADER}\na,{title},180,buyer,Hi".encode(encoding)
-    with pytest.raises(ValueError, match="line 2.*encoding="):
-        read(data)
     assert read(data, encoding=encoding)[0]["listing"]["title"] == title
+    assert "give encoding" in read_dialogues(tmp_path / "chats.csv")[1].summary()
+    with pytest.raises(ValueError, match="line 2.*encoding="):
+        read(data, encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     "text, message",
     [
         ("just,some\nwords,here", "no header"),
-        ("dialogue_id,title,role,content\na,Desk,buyer,Hi", "row 1: no 'list_price' column"),
-        (f"{HEADER},Content\na,Desk,180,buyer,Hi,Ho", "row 1: both 'content' and 'Content'"),
+        ("dialogue_id,title,role,content\na,Desk,buyer,Hi", "no 'list_price' column"),
+        (f"{HEADER},Content\na,Desk,180,buyer,Hi,Ho", "both 'content' and 'Content'"),
         (f"{HEADER}\na,Desk,ask me,buyer,Hi", "row 2, column 'list_price': cannot read 'ask me'"),
         (f"Export\n\n{HEADER}\na,Desk,180,Sam,Hi", "row 4, column 'role': unknown role 'Sam'"),
-        (f"{HEADER}\na,Desk,180,,Hi", "row 2, column 'role': no role"),
+        (f"{HEADER}\na,Desk,180,,Hi", "row 2: no role"),
         (f"{HEADER}\n,Desk,180,buyer,Hi", "row 2: no dialogue_id"),
         (f"{HEADER}\na,Desk,180,buyer,Hi, there", "row 2: 6 cells.*quotes"),
         (f"{HEADER},price\na,Desk,1800,buyer,Hi,\na,Desk,1800,buyer,I pay 1,100,", "row 3: 7 cells"),
@@ -151,5 +152,5 @@ def test_other_encodings_must_be_named(read, title, encoding):
     ],
 )
 def test_broken_files(read, text, message):
-    with pytest.raises(ValueError, match=rf"chats\.csv: .*{message}"):
-        read(text)
+    with pytest.raises(ValueError, match=rf"(?s)chats\.csv: .*{message}"):
+        read(text, strict=True)

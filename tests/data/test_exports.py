@@ -1,0 +1,188 @@
+import argparse
+import csv
+import gzip
+import json
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+import pandas
+import pytest
+from logs import CHAT, WORDS, as_csv, load, results, table, words
+
+from chai_hf.data.load import read_dialogues
+from chai_hf.data.options import add_reading_flags, reading_arguments
+
+CASES = Path(__file__).parent / "exports"
+MARKET = list(csv.DictReader((CASES / "marketplace.csv").read_text(encoding="utf-8").splitlines(keepends=True)))
+OF_LISTINGS = ("listing_title", "listing_description", "listing_price", "currency")
+
+
+@pytest.fixture(scope="module")
+def market():
+    return read_dialogues(CASES / "marketplace.csv")[0]
+
+
+def flags(*argv):
+    parser = argparse.ArgumentParser()
+    add_reading_flags(parser)
+    return reading_arguments(parser.parse_args(argv))
+
+
+@pytest.mark.parametrize("name", ["us_times", "epoch_times", "dotted_dates", "one_time_missing"])
+def test_logs_that_run_newest_first(name):
+    (row,), report = read_dialogues(CASES / f"{name}.csv")
+    assert (words(row), row["sold_price"]) == (WORDS, 150) and not report.doubts
+
+
+@pytest.mark.parametrize("name, price, turns", [("declined_then_sold", 160, 4), ("private_note", 165, 3), ("accept_other_price", 170, 2)])
+def test_sold_prices(name, price, turns):
+    (row,), _ = read_dialogues(CASES / f"{name}.csv")
+    assert (row["sold_price"], len(row["messages"])) == (price, turns)
+
+
+def test_the_marketplace():
+    rows, report = read_dialogues(CASES / "marketplace.csv", strict=True)
+    prices = [row["sold_price"] for row in rows if row["outcome"] == "deal"]
+    assert (len(rows), len(prices), sum(prices)) == (60, 31, 34_969)
+    expired = {row["conversation_id"] for row in MARKET if row["conversation_status"] == "expired"}
+    assert {row["outcome"] for row in rows if row["id"] in expired} == {"no_deal"}
+    assert not report.doubts
+    for line in ("conversation_id as dialogue_id", "Columns ignored: sender_id", "text as message", "expired as no_deal"):
+        assert line in report.format()
+
+
+def test_gzip_a_frame_and_json_lines(tmp_path, market):
+    (tmp_path / "chats.csv.gz").write_bytes(gzip.compress(as_csv(MARKET).encode()))
+    (tmp_path / "chats.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, MARKET)).encode()))
+    frame = pandas.read_csv(CASES / "marketplace.csv", parse_dates=["created_at"])
+    for source in (tmp_path / "chats.csv.gz", tmp_path / "chats.jsonl.gz", frame, frame.set_index("conversation_id")):
+        assert read_dialogues(source)[0] == market
+
+
+def test_newest_first_throughout(tmp_path, market):
+    assert load(tmp_path, MARKET[::-1])[0][::-1] == market
+
+
+def test_files_that_overlap_and_cut_a_chat_in_two(tmp_path, market):
+    for name, rows in (("march.csv", MARKET[:205]), ("april.csv", MARKET[200:])):
+        (tmp_path / name).write_bytes(as_csv(rows).encode())
+    assert read_dialogues([tmp_path / "march.csv", tmp_path / "april.csv"])[0] == market
+
+
+def test_files_that_use_one_id_for_different_chats(tmp_path):
+    for title in ("Desk", "Lamp"):
+        (tmp_path / f"{title}.csv").write_text(as_csv(table("role,content", CHAT, title=title)))
+    rows, _ = read_dialogues([tmp_path / "Desk.csv", tmp_path / "Lamp.csv"])
+    assert [(row["id"], words(row)) for row in rows] == [("a1", WORDS), ("a1#2", WORDS)]
+
+
+def test_a_second_file_of_listings(tmp_path, market):
+    listings = {
+        row["listing_id"]: dict(zip(("id", "name", "description", "price", "currency"), [row["listing_id"], *map(row.get, OF_LISTINGS)], strict=True))
+        for row in MARKET
+    }
+    chats = [{name: cell for name, cell in row.items() if name not in OF_LISTINGS} for row in MARKET]
+    (tmp_path / "listings.csv").write_bytes(as_csv(list(listings.values())).encode())
+    assert load(tmp_path, chats, listings=tmp_path / "listings.csv")[0] == market
+    with pytest.raises(ValueError, match="no 'title' or 'list_price' column.*--listings"):
+        load(tmp_path, chats, **flags())
+    del listings["L0"]
+    rows, report = load(tmp_path, chats, listings=pandas.DataFrame(listings.values()))
+    assert rows == market[-len(rows) :] or len(rows) < 60
+    assert "row 2" in report.fault_lines()[0] and "no listing_id 'L0'" in report.fault_lines()[0]
+
+
+def test_a_workbook_with_a_sheet_of_listings(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Export of 4 March"], [], ["Chat ID", "Item ID", "From", "Text", "Sent"]):
+        book.active.append(row)
+    for minute, turn in reversed(list(enumerate(CHAT))):
+        book.active.append([7, 12, *turn, datetime(2026, 3, 4, 10, minute)])
+    items = book.create_sheet("Items")
+    for row in (["ID", "Title", "Price", "Reserve price"], [12, "Oak desk", 180, 140.5]):
+        items.append(row)
+    book.save(tmp_path / "shop.xlsx")
+    (row,), _ = read_dialogues(tmp_path / "shop.xlsx", listings=tmp_path / "shop.xlsx")
+    assert (row["id"], words(row), row["listing"]["floor"]) == ("7", WORDS, 140.5)
+
+
+@pytest.mark.parametrize("name, message", [("a.xlsx", "not a whole .xlsx"), ("a.csv.gz", "not a whole gzip")])
+def test_cut_off_files(tmp_path, name, message):
+    (tmp_path / name).write_bytes(b"PK\x03\x04" if "xlsx" in name else gzip.compress(b"x" * 99)[:-9])
+    with pytest.raises(ValueError, match=message):
+        read_dialogues(tmp_path / name)
+
+
+def test_an_id_beside_a_ticket_id_and_a_reserve_price(tmp_path):
+    rows = table("id,role,content", [(at, *turn) for at, turn in enumerate(CHAT)], dialogue_id=None, reserve_price=140)
+    (row,), report = load(tmp_path, [row | {"ticket_id": "T1"} for row in rows])
+    assert (row["id"], words(row), row["listing"]["floor"]) == ("T1", WORDS, 140)
+    assert "reserve_price as floor, id as message_id" in report.format()
+    with pytest.raises(ValueError, match="each message would be a dialogue.*--columns"):
+        load(tmp_path, [row | {"Vorgang": "T1"} for row in rows], **flags())
+
+
+def test_notes_pace_and_availability(tmp_path):
+    rows = table("role,content", CHAT, listing_notes="Cash only.", pace="patient", listing_available="no")
+    listing = load(tmp_path, rows)[0][0]["listing"]
+    assert (listing["notes"], listing["pace"], listing["available"]) == (["Cash only."], 0.6, False)
+
+
+GERMAN = table(
+    "Wer,Art,Betrag,Nachricht",
+    [("Sam", "Gebot", 150), ("Ich", "Memo", "", "bis 130"), ("Ich", "Zusage")],
+    dialogue_id=None, title=None, list_price=None, Vorgang="v1", Artikel="Tisch", Preis=180, Stand="verkauft", price="x",
+)  # fmt: skip
+MAPS = {
+    "columns": {"Vorgang": "dialogue_id", "Artikel": "title", "Preis": "list_price", "Stand": "outcome"}
+    | {"Wer": "role", "Art": "type", "Betrag": "price", "Nachricht": "content", "price": "ignore"},
+    "roles": {"Ich": "seller", "*": "buyer"},
+    "types": {"Gebot": "offer", "Zusage": "accept", "Memo": "note"},
+    "outcomes": {"verkauft": "sold"},
+}
+
+
+def test_any_column_or_word_can_be_mapped_by_arguments_or_flags(tmp_path):
+    rows, report = load(tmp_path, GERMAN, **MAPS, strict=True)
+    assert results(rows) == [150] and "Sam as buyer, Ich as seller" in report.format()
+    argv = [word for name, pairs in MAPS.items() for word in (f"--{name}", *map("=".join, pairs.items()))]
+    assert load(tmp_path, GERMAN, **flags(*argv))[0] == rows
+
+
+@pytest.mark.parametrize(
+    "argv, message",
+    [
+        (["--columns", "Txet=content"], "--columns: no column is called 'Txet'"),
+        (["--columns", "content"], "--columns: 'content' is no pair"),
+        (["--roles", "Sam=boss"], "--roles: 'Sam' cannot mean 'boss'.*seller"),
+        (["--decimal", ";"], "--decimal: must be"),
+        (["--encoding", "klingon"], "--encoding: 'klingon' is unknown"),
+        (["--listings", "nowhere.csv"], "--listings: no such file"),
+    ],
+)
+def test_an_error_names_the_flag(tmp_path, argv, message):
+    with pytest.raises((ValueError, OSError), match=message):
+        load(tmp_path, table("role,content", CHAT), **flags(*argv))
+
+
+def test_every_fault_is_listed_and_the_rest_is_kept(tmp_path):
+    rows = table(
+        "dialogue_id,list_price,role,content,price",
+        [
+            *(("fine", 180, "buyer", "Hi"), ("free", "Free", "buyer", "Hi"), ("sam", 180, "Sam", "Hi")),
+            *(("drop", 180, "buyer", "Hi"), ("drop", 160, "seller", "Now 160"), ("odd", 180, "buyer", "Hi", "lots")),
+        ],
+    )
+    found, report = load(tmp_path, rows, **flags())
+    assert [(row["id"], row["listing"]["price"]) for row in found] == [("fine", 180), ("drop", 180)]
+    assert [line.split(":")[0] for line in sorted(report.fault_lines())] == [
+        "row 3, column 'list_price'",
+        "row 4, column 'role'",
+        "row 6",
+        "row 7, column 'price'",
+    ]
+    assert "--roles 'Sam=seller'" in report.format()
+    with pytest.raises(ValueError, match="--strict allows no fault") as error:
+        load(tmp_path, rows, **flags("--strict"))
+    assert all(line in str(error.value) for line in report.fault_lines())
