@@ -1,7 +1,9 @@
 """A record's cells as amounts, labels and flags. A cell that cannot be read is a fault of its row."""
 
+import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from chai_hf.data.chats import Row
@@ -9,8 +11,8 @@ from chai_hf.data.columns import FLAGS, Headers
 from chai_hf.data.options import Options
 from chai_hf.data.records import Broken, Records
 from chai_hf.data.report import Report
-from chai_hf.data.times import is_clock
-from chai_hf.data.words import MOVES, Vocabulary, is_false, is_null, word_key
+from chai_hf.data.times import is_clock, is_date
+from chai_hf.data.words import MOVES, RESULTS, Vocabulary, is_false, is_null, is_true, word_key
 from chai_hf.dialogue.money import AmbiguousAmount, find_currency, parse_amount
 
 AMOUNTS = ("list_price", "floor", "price", "sold_price", "buyer_target")
@@ -18,7 +20,9 @@ _IDS = ("dialogue_id", "listing_id", "message_id")
 _TEXTS = (*_IDS, "title", "description", "category", "content")
 _LABELS = {"role": "role", "type": "type", "outcome": "outcome", "listing_outcome": "outcome"}
 _EXAMPLES = {"role": "seller", "type": "message", "outcome": "deal"}
-_HIDDEN = ("private", "internal", "deleted", "removed", "draft", "hidden", "unsent", "note", "staff", "staffonly")
+_HIDDEN = re.compile(
+    r"(?:private|internal|staff|agents?|team|admins?)(?:only|note)?|deleted|removed|draft|hidden|unsent|note"
+)
 
 
 class CellReader:
@@ -46,6 +50,8 @@ class CellReader:
                 self.report.read_as("Columns", header, columns.get(header))
         for row, (_, record) in zip(rows, records, strict=True):
             if isinstance(record, Broken):
+                for column in row.keys() - {"place", "file", "dialogue_id"}:  # its cells may have shifted
+                    del row[column]
                 self.fault(row, record.problem)
             elif not is_remark(row) or not table:
                 where = {
@@ -62,7 +68,9 @@ class CellReader:
         row.setdefault("fault", f"{row['place']}{where}: {problem}")
 
     def _labels(self, row: Row, where: Mapping[str, str], table: bool) -> None:
-        row["rejected"] = word_key(row.get("type")) == "rejected"
+        row["written_type"] = word_key(row.get("type"))
+        if "role" in row and "seller_id" in row and self._role(row) is None:
+            row["role"] = "seller" if word_key(row["role"]) == word_key(row["seller_id"]) else "buyer"
         row["passing"] = MOVES.get(word_key(row.get("outcome"))) in ("decline", "lapse")
         for column in ("type", "role", "outcome", "listing_outcome"):
             if column not in row:
@@ -127,6 +135,25 @@ def is_remark(row: Row) -> bool:
     )
 
 
+def hides(cell: Any) -> bool:
+    """Whether a cell says, in a word, that the other side did not see its row."""
+    return _HIDDEN.fullmatch(word_key(cell)) is not None
+
+
+def _is_set(cell: Any) -> bool:
+    """A flag is set by a yes, or by the time at which it was."""
+    return is_true(cell) or is_date(cell)
+
+
+def _refund(cell: Any) -> float:
+    """The amount that was paid back. A word or a date stands for all of it."""
+    if _is_set(cell) or RESULTS.get(word_key(cell)) == "refund":
+        return math.inf
+    with suppress(ValueError):
+        return abs(parse_amount(cell))
+    return 0
+
+
 def _filled(record: Mapping[Any, Any], columns: Mapping[Any, str], table: bool) -> Row:
     row: Row = {}
     for header, column in columns.items():
@@ -137,9 +164,11 @@ def _filled(record: Mapping[Any, Any], columns: Mapping[Any, str], table: bool) 
         elif is_null(value):
             continue
         elif column in FLAGS:
-            said = {"public": is_false(value), "private": not is_false(value)}
-            if word_key(value) in _HIDDEN or (word_key(value) != "public" and said.get(column)):
+            flagged = is_false(value) if column == "public" else column == "private" and _is_set(value)
+            if flagged or hides(value):
                 row["hidden"] = True
+        elif column == "refunded":
+            row[column] = max(row.get(column, 0), _refund(value))
         else:
             row[column] = str(value).removesuffix(".0") if column in _TEXTS and not isinstance(value, list) else value
     if "date" in row and ("timestamp" not in row or is_clock(row["timestamp"])):

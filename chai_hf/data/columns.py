@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from chai_hf.data.options import Options
+from chai_hf.data.times import is_clock
 from chai_hf.data.words import RESULTS, is_null, word_key
 from chai_hf.dialogue.keys import FLOOR_KEYS, fold
 
@@ -39,7 +40,9 @@ HEADERS = {
         "authorrole authortype userrole usertype fromrole actorrole actortype",
         "sender from author who side party",
         "direction",
+        "senderid authorid fromid fromuserid",
     ),
+    "seller_id": ("sellerid", "ownerid", "sellername", "sellerusername"),
     "type": ("type", "messagetype turntype eventtype", "action move event", "kind", "msgtype"),
     "content": (
         "content",
@@ -59,27 +62,27 @@ HEADERS = {
         *("soldprice", "saleprice finalprice dealprice agreedprice soldfor"),
         *("saleamount", "soldamount", "listingsoldprice", "itemsoldprice"),
     ),
-    "refunded": ("refunded", "isrefunded", "refundedat", "refund", "refundamount"),
+    "refunded": ("refunded", "isrefunded", "refundedat", "refund", "refundamount", "amountrefunded"),
     "buyer_target": ("buyertarget",),
     "message_id": ("messageid", "msgid", "commentid", "eventid"),
     "turn": ("turn", "turnindex", "turnnumber", "turnno", "turnid", "sequence", "seq", "messageindex", "messagenumber"),
     "timestamp": (
         "timestamp sentat datetime createdat time ts sent created senttime timesent messagetime createdtime createdon "
         "senton creationtime createtime postedat receivedat messagetimestamp messagecreatedat eventtime epoch "
-        "unixtime unixtimestamp when",
+        "unixtime unixtimestamp when insertedat occurredat",
     ),
     "date": ("date day sentdate datesent messagedate createddate datecreated creationdate",),
-    "public": ("public ispublic visible isvisible",),
+    "public": ("public ispublic visible isvisible visibletobuyer visibletocustomer customervisible",),
     "private": (
         "private isprivate internal isinternal isnote isinternalnote deleted isdeleted deletedat hidden ishidden "
-        "draft isdraft unsent isunsent",
+        "draft isdraft unsent isunsent privatenote isprivatenote internalnote internalonly removed isremoved",
     ),
     "visibility": ("visibility messagestatus",),
 }
 REQUIRED = ("dialogue_id", "title", "list_price", "role", "content")
 OF_TURNS = ("role", "type", "content", "price", "offer_status", "message_id", "turn", "timestamp", "date")
 FLAGS = ("public", "private", "visibility")
-"""A table may have several of each."""
+_SEVERAL = (*FLAGS, "refunded")
 
 _MEANINGS = {
     word: (column, rank)
@@ -102,7 +105,7 @@ class Headers:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self._given = options.mapping("columns", [*HEADERS, "ignore"])
+        self._given = options.mapping("columns", {fold(column): column for column in (*HEADERS, "ignore")})
         self._folded = {word_key(header): column for header, column in self._given.items()}
         self._seen: set[str] = set()
 
@@ -113,12 +116,17 @@ class Headers:
             return None if column == "ignore" else (column, -1)
         return _meaning(str(header))
 
+    def is_mapped(self, header: Any) -> bool:
+        """Whether the user has said what `header` means."""
+        return word_key(header) in self._folded
+
     def find(self, records: Sequence[Mapping[Any, Any]], instead: Mapping[str, str] | None = None) -> dict[Any, str]:
         """The column of each header that is used. `instead` has the headers that mean something else here."""
         ranked: dict[str, list[tuple[int, Any]]] = {}
-        for header in dict.fromkeys(header for record in records for header in record):
+        headers = dict.fromkeys(header for record in records for header in record)
+        for header in headers:
             found = self.meaning(header)
-            if instead and fold(header) in instead and word_key(header) not in self._folded:
+            if instead and fold(header) in instead and not self.is_mapped(header):
                 found = (instead[fold(header)], 99)
             elif found and found[1] >= 0 and fold(header) in ("status", "state"):
                 found = self._status(header, records, found[1])
@@ -126,15 +134,21 @@ class Headers:
                 ranked.setdefault(found[0], []).append((found[1], header))
         columns = {}
         for column, choices in ranked.items():
-            best = [header for rank, header in choices if rank == min(rank for rank, _ in choices) or column in FLAGS]
+            least = min(rank for rank, _ in choices)
+            best = [header for rank, header in choices if rank == least or column in _SEVERAL]
             if column in ("timestamp", "date"):  # the others tell when the chat or the listing began
                 best = [max(best, key=lambda header: len(_values(records, header)))]
-            elif len(best) > 1 and column not in FLAGS:
+            elif len(best) > 1 and column not in _SEVERAL:
                 raise ValueError(
                     f"both {best[0]!r:.40} and {best[1]!r:.40} could be the {column} column; "
                     f"leave one out, as in {self.options.example('columns', (best[1], 'ignore'))}"
                 )
             columns |= dict.fromkeys(best, column)
+        for header in headers:  # a payment's or an order's status may undo the outcome
+            spare = header not in columns and fold(header).endswith("status") and not self.is_mapped(header)
+            if spare and any(RESULTS.get(word_key(cell)) == "refund" for cell in _values(records, header)):
+                columns[header] = "refunded"
+        _settle_times(columns, records)
         return self._settle_id(columns, ranked.get("dialogue_id", []), records)
 
     def require(self, columns: Mapping[Any, str], needed: Collection[str], headers: Collection[Any]) -> None:
@@ -183,6 +197,13 @@ class Headers:
         if "message_id" not in columns.values() and count > len(_values(records, chat)):
             return columns | {header: "message_id"}
         return columns
+
+
+def _settle_times(columns: dict[Any, str], records: Sequence[Mapping[Any, Any]]) -> None:
+    """Of two whole dates, the one that varies less is that of the chat. A time of day goes with its date."""
+    times = {header: _values(records, header) for header in columns if columns[header] in ("timestamp", "date")}
+    if len(times) == 2 and not any(is_clock(cell) for cells in times.values() for cell in cells):
+        del columns[min(times, key=lambda header: (len(times[header]), columns[header]))]
 
 
 def _values(records: Sequence[Mapping[Any, Any]], header: Any) -> set[str]:

@@ -51,7 +51,7 @@ def read_exports(parts: list[Part], listings: Listings | None, reader: CellReade
         chat.faults += [row["fault"] for row in chat.rows if "fault" in row]
         if not chat.faults:
             keep_speech(chat)
-            read_offers(chat, reader.options, reader.report)
+            read_offers(chat, reader.options)
             joined += [chat] if chat.listing_id or not isinstance(given, Mapping) else []
     settle_copied_sales(joined, own_outcomes, reader.report)
     return whole

@@ -7,9 +7,8 @@ from chai_hf.data.cells import CellReader, is_remark
 from chai_hf.data.chats import Chat, Row
 from chai_hf.data.records import Broken, Part, flatten
 from chai_hf.data.speech import plain_text
-from chai_hf.data.words import is_false, word_key
+from chai_hf.data.words import is_false
 from chai_hf.dialogue.currencies import is_foreign
-from chai_hf.dialogue.money import parse_amount
 
 _OF_LISTING = ("title", "description", "category", "list_price", "currency", "floor", "extras", "notes", "available")
 _FACTS = (*_OF_LISTING, "pace", "listing_id", "listing_outcome", "sold_price", "buyer_target")
@@ -47,7 +46,8 @@ def gather_facts(chat: Chat, rows: list[Row], listings: Listings | None, reader:
     if listings is not None:
         column = "listing_id" if "listing_id" in facts and "listing_id" in listings else "title"
         listed = listings.get(column, {}).get(_plain(facts.get(column)), [])
-        if not listed and "listing" not in chat.record and not facts.keys() >= {"title", "list_price"}:
+        complete = "listing" in chat.record or facts.keys() >= {"title", "list_price"}
+        if not listed and not complete and "fault" not in rows[0]:
             name = reader.options.name("listings")
             reader.fault(
                 rows[0], f"{name} has no {column} {str(facts.get(column))[:40]!r}; add it, or correct the chat"
@@ -66,7 +66,8 @@ def gather_facts(chat: Chat, rows: list[Row], listings: Listings | None, reader:
         "extras": re.split(r"[,;|]", extras) if isinstance(extras, str) else extras,
         "available": not is_false(facts.get("available")),
     }
-    outcome = "refund" if any(_refunded(row, facts.get("sold_price")) for row in rows) else _outcome(rows, reader)
+    paid = facts.get("sold_price") or facts.get("list_price") or 0
+    outcome = "refund" if any(row.get("refunded", 0) > paid / 2 for row in rows) else _outcome(rows, reader)
     chat.faults += [row["fault"] for row in rows if "fault" in row]
     return {"listing": listing, "outcome": outcome} | {name: facts.get(name) for name in ("sold_price", "buyer_target")}
 
@@ -104,17 +105,6 @@ def _outcome(rows: list[Row], reader: CellReader) -> Any:
     if other := next((row for row in final if row["outcome"] != final[0]["outcome"]), None):
         reader.fault(other, f"the outcome is {other['outcome']} here and not in {final[0]['place']}; make them agree")
     return final[0]["outcome"] if final else None
-
-
-def _refunded(row: Row, sold_price: float | None) -> bool:
-    """Whether the row has a flag or a date of a refund, or the amount of a whole one."""
-    if "refunded" not in row or is_false(row["refunded"]):
-        return False
-    try:
-        amount = abs(parse_amount(row["refunded"]))
-    except ValueError:
-        return True
-    return word_key(row["refunded"]) == "1" or 0 < amount >= (sold_price or 0)
 
 
 def _currency(rows: list[Row], currency: Any, reader: CellReader) -> Any:

@@ -43,7 +43,9 @@ def load_dialogues(source: Any, split: str | None = None, **options: Any) -> "Da
     rows, report = read_dialogues(source, split, **options)
     if not rows:
         raise Faults(report.format())
-    logger.log(logging.WARNING if report.dropped or report.faults or report.notes else logging.INFO, "%s", report.summary())
+    logger.log(
+        logging.WARNING if report.dropped or report.faults or report.notes else logging.INFO, "%s", report.summary()
+    )
     for doubt in report.doubt_lines():
         logger.warning("%s", doubt)
     return to_dataset(rows)
@@ -97,6 +99,8 @@ def _parts(source: Any, split: str | None, reader: CellReader, listings: bool = 
                     check_version(place, record)
                 name = " ".join(filter(None, (file, part.name)))
                 parts.append(Part([(f"{name} {at}".lstrip(), record) for at, record in part.records], name, part.sheet))
+        except FileNotFoundError as error:
+            raise FileNotFoundError(f"{reader.options.name('listings')}: {error}" if listings else error) from None
         except ValueError as error:
             raise ValueError(f"{file}: {error}" if file else str(error)) from None
     return parts

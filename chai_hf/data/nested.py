@@ -23,7 +23,7 @@ def is_stored(record: Any) -> bool:
 
 def is_export(record: Any) -> bool:
     """Whether the record is another program's, with a list of messages."""
-    if not isinstance(record, Mapping) or not (messages := _messages(record)):
+    if not isinstance(record, Mapping) or not _messages(record):
         return False
     return not is_stored(record) or not isinstance(record.get("listing"), Mapping)
 

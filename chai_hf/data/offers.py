@@ -5,35 +5,32 @@ from contextlib import suppress
 
 from chai_hf.data.chats import Chat, Row
 from chai_hf.data.options import Options
-from chai_hf.data.report import Report
 from chai_hf.data.words import MOVES, word_key
-from chai_hf.dialogue.money import parse_amount
+from chai_hf.dialogue.money import find_currency, parse_amount
 from chai_hf.dialogue.schema import BUYER, SELLER, SYSTEM
 
 NOTICE = "a platform's notice became the move that it reports"
 LAPSED = "an offer expired or was withdrawn, and the chat went on"
 STALE_ACCEPT = "an accept of an offer that had expired or been withdrawn was removed"
+WENT_ON = "a reject before a later sale became a decline"
 OWN_ACCEPT = "an accept logged under the side that made the offer was given to the other"
 
 _OTHER = {BUYER: SELLER, SELLER: BUYER}
 _AMOUNT = re.compile(r"(?:[^\w\s:(] ?|\b[A-Z]{3} ?)?(\d(?:[\d.,]*\d)?)(?: ?[^\w\s.!)]| ?[A-Z]{3}\b)?")
 _OFFER = r"(?:(?:the|your|an?|their|his|her|this|buyer s|seller s|counter|best) )*(?:counter)?offer"
-_NOTICES = (
-    re.compile(rf"{_OFFER}(?: was| has| been)* (?P<verb>\w+)(?: by(?: the)? (?P<who>\w+))?"),
-    re.compile(rf"(?:the )?(?P<who>\w+)(?: \w+)??(?: has| have)? (?P<verb>\w+(?:ed|de|nt|ew))(?: you)? {_OFFER}"),
-)
-_REFUND = re.compile(
-    r"(?:the |your |a |full )*(?:(?:order|payment|item|buyer) (?:was |has been )?refunded|refund(?:ed| issued| processed| completed))"
-)
+_PASSIVE = rf"{_OFFER}(?: was| has| been)* (?P<verb>\w+)(?: by(?: the)? (?P<who>\w+))?"
+_ACTIVE = rf"(?:the )?(?P<who>\w+)(?: \w+)??(?: has| have)? (?P<verb>\w+(?:ed|de|nt|ew))(?: you)? {_OFFER}"
+_REFUND = re.compile(r"\brefunded\b|\brefund(?: was| has| been)* (?:issued|processed|completed|sent)\b")
+_NOT_YET = re.compile(r"\b(?:not?|never|t|if|once|when|until|be|partial|partially)\b")
 
 
-def read_offers(chat: Chat, options: Options, report: Report) -> None:
+def read_offers(chat: Chat, options: Options) -> None:
     """Leave in `chat` only rows with a role and a type of the public shape."""
     turns: list[Row] = []
     pending: Row | None = None
     lapsed = False
     rows = [each for row in chat.rows for each in _with_status(row, chat.rows)]
-    for row in rows:
+    for at, row in enumerate(rows):
         row = _read_notice(row, pending, chat, options)
         kind, role = row.get("type", "message"), row.get("role", SYSTEM)
         if kind == "refund":
@@ -51,8 +48,11 @@ def read_offers(chat: Chat, options: Options, report: Report) -> None:
         elif kind == "accept" and turns and turns[-1] is pending and role == pending["role"]:
             role = _OTHER[role]
             chat.repairs.add(OWN_ACCEPT)
-        if row.get("rejected") and row is rows[-1]:
+        if kind == "decline" and row.get("written_type") == "rejected" and row is rows[-1]:
             kind = "reject"
+        elif kind == "reject" and _sells_later(chat, rows[at + 1 :]):
+            kind = "decline"
+            chat.repairs.add(WENT_ON)
         turn = row | {"role": role, "type": kind}
         if kind == "decline":  # its amount is that of the offer, and no price of the one who declines
             turn["price"] = None
@@ -60,15 +60,13 @@ def read_offers(chat: Chat, options: Options, report: Report) -> None:
             lapsed = lapsed and not _names_a_price(turn)
             pending = turn if kind == "offer" and turn.get("price") else None if kind == "decline" else pending
         turns.append(turn)
-    kinds = [turn["type"] for turn in turns]
-    if (
-        "reject" in kinds
-        and "accept" in kinds[kinds.index("reject") :]
-        and kinds.index("reject") < kinds.index("accept")
-    ):
-        fix = options.example("types", ("reject", "decline"))
-        report.doubt(chat.name, f"a reject ended the chat before an accept; to read on, give {fix}", "The result")
     chat.rows = turns
+
+
+def _sells_later(chat: Chat, later: list[Row]) -> bool:
+    kinds = {row.get("type") for row in later}
+    outcome = chat.record.get("outcome")
+    return bool(later) and (outcome == "deal" or (outcome != "no_deal" and kinds >= {"offer", "accept"}))
 
 
 def _with_status(row: Row, rows: list[Row]) -> list[Row]:
@@ -88,17 +86,23 @@ def _read_notice(row: Row, pending: Row | None, chat: Chat, options: Options) ->
     platform = row.get("role", SYSTEM) == SYSTEM or kind == "system"
     if not isinstance(text, str) or len(text) > 200 or not (platform or pending):
         return row
-    words = " ".join(re.findall(r"[^\W\d]+", re.sub(r"\b(?:of|for|at) (?=\0)", "", _AMOUNT.sub("\0", text)).lower()))
-    if platform and _REFUND.fullmatch(words):
+    bare = re.sub(r"\b(?:of|for|at) (?=\0)", "", _AMOUNT.sub("\0", text))
+    bare = re.split(r"[.!]\s", bare)[0] if platform else bare
+    words = " ".join(re.findall(r"[^\W\d]+", bare.lower()))
+    if _NOT_YET.search(words) or "?" in bare:
+        return row
+    if platform and _REFUND.search(words):
         return row | {"type": "refund"}
-    notice = next(filter(None, (pattern.fullmatch(words) for pattern in _NOTICES[: 2 if platform else 1])), None)
-    move = MOVES.get(f"offer{notice['verb']}") if notice and "?" not in text else None
+    patterns = [f"{pattern}(?: (?:for|on) .*)?" for pattern in (_PASSIVE, _ACTIVE)] if platform else [_PASSIVE]
+    notice = next(filter(None, (re.fullmatch(pattern, words) for pattern in patterns)), None)
+    move = MOVES.get(f"offer{notice['verb']}") if notice else None
     if notice is None or move is None or kind not in ("message", "system", move):
         return row
     if not platform and (move == "offer" or (move != "lapse" and pending and row["role"] == pending["role"])):
         return row
     moved = row | {"type": move, "content": "", "role": notice["who"] if notice["who"] in _OTHER else SYSTEM}
-    if amount := _AMOUNT.search(text):
+    amount = max(_AMOUNT.finditer(text), key=lambda amount: bool(find_currency(amount[0])), default=None)
+    if amount and (find_currency(amount[0]) or not re.search(" (?:for|on) ", words)):  # else it is in a title
         with suppress(ValueError):
             moved.setdefault("price", parse_amount(amount[1], options.decimal))
     if move == "offer" and moved["role"] == SYSTEM:

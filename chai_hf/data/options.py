@@ -1,7 +1,7 @@
 """How to read a log: the keyword arguments of `load_dialogues`, which are also flags of `check`, `train` and `eval`."""
 
 import argparse
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -74,20 +74,19 @@ class Options(ReadingOptions):
             return f"--{option}" if value is True else f"--{option} {value!r}"
         return f"{option}={value!r}"
 
-    def mapping(self, option: str, meanings: Collection[str]) -> dict[str, str]:
-        """The user's words, each with one of `meanings`."""
+    def mapping(self, option: str, known: Mapping[str, str]) -> dict[str, str]:
+        """The user's words with their meanings. `known` has the meaning of each word that they may be mapped to."""
         given = getattr(self, option) or ()
         if isinstance(given, Mapping):
             pairs = list(given.items())
         else:
             pairs = [str(pair).rpartition("=")[::2] for pair in ([given] if isinstance(given, str) else given)]
-        known = {fold(meaning): meaning for meaning in meanings}
         for theirs, ours in pairs:
             if theirs == "":
                 raise ValueError(f"{self.name(option)}: {ours!r:.60} is no pair; write YOURS=OURS, after any files")
             if fold(ours) not in known:
                 raise ValueError(
                     f"{self.name(option)}: {theirs!r:.40} cannot mean {ours!r:.40}; "
-                    f"give your own word first, and then one of {', '.join(meanings)}"
+                    f"give your own word first, and then one of {', '.join(dict.fromkeys(known.values()))}"
                 )
         return {str(theirs): known[fold(ours)] for theirs, ours in pairs}

@@ -33,12 +33,14 @@ def put_in_order(chats: list[Chat], options: Options, report: Report) -> None:
             moved += rows != chat.rows
             chat.rows = rows
         _check_blocks(group, keys, report)
+        if not usual:
+            _check_openings(group, options, report)
     if moved:
         report.notes.append(f"turns were put in order in {moved:,} of the dialogues")
 
 
 def _keys(chat: Chat, orders: Sequence[bool], options: Options, report: Report) -> Keys:
-    """Of the ways to read a chat's times, the one that makes it shortest."""
+    """Of the ways to read a chat's times, the likeliest."""
     turns = [_number(row.get("turn")) for row in chat.rows]
     cells = [str(row["timestamp"]) if "timestamp" in row else None for row in chat.rows]
     if not any(cells) or (None not in turns and len(set(turns)) > 1):
@@ -49,18 +51,23 @@ def _keys(chat: Chat, orders: Sequence[bool], options: Options, report: Report) 
         times = [read_time(cell, day_first) if cell and not (dated and is_clock(cell)) else None for cell in cells]
         zoned = [time.tzinfo for time in times if time and time.tzinfo]
         readings += [[time and seconds(time, zone) for time in times] for zone in (*zoned[:1], UTC)]
-    keys = min(readings, key=lambda keys: max(_known(keys), default=0) - min(_known(keys), default=0))
+    keys = min(readings, key=_oddness)
     for row, cell, key in zip(chat.rows, cells, keys, strict=True):
         if cell and key is None:
             report.fault(row["place"], f"cannot read the time {cell[:40]!r}; write it like 2026-03-04 10:03")
     if len({tuple(_ranking(reading)) for reading in readings}) > 1:
         dates = " or ".join(options.example("date_order", order) for order in ("dmy", "mdy"))
         cause = f"day and month can be swapped; give {dates}" if len(orders) > 1 else "only some times have a zone"
-        report.doubt(chat.name, f"the reading that makes the chat shortest was taken, but {cause}")
-    if not dated and not _is_sorted(keys) and not _is_sorted(keys[::-1]):
+        report.doubt(chat.name, f"the likelier reading was taken, but {cause}")
+    if not dated and _is_shuffled(keys):
         report.doubt(chat.name, "the times have no date, so the file's order was kept; export the dates too")
         return turns
     return keys
+
+
+def _oddness(keys: Keys) -> tuple[bool, float]:
+    """A file is more likely to run one way than to be shuffled, and a chat to be short than long."""
+    return _is_shuffled(keys), max(_known(keys), default=0) - min(_known(keys), default=0)
 
 
 def _sort(chat: Chat, keys: Keys, direction: int, options: Options, report: Report) -> list[Row]:
@@ -109,6 +116,16 @@ def _check_blocks(chats: list[Chat], keys: list[Keys], report: Report) -> None:
         report.doubt(chat.name, "one side says everything first, as if each were on its own clock; export one zone")
 
 
+def _check_openings(chats: list[Chat], options: Options, report: Report) -> None:
+    """With no times, a log that runs backwards shows in who has the first word and who the last."""
+    odd = [chat for chat in chats if (chat.rows[0].get("role"), chat.rows[-1].get("role")) == (SELLER, BUYER)]
+    usual = [chat for chat in chats if chat.rows[0].get("role") == BUYER]
+    ends_with_buyer = all(chat.rows[-1].get("role") == BUYER for chat in chats)
+    fix = options.example("newest_first", True)
+    for chat in odd if len(odd) > 2 and (ends_with_buyer or 4 * len(usual) < len(odd)) else ():
+        report.doubt(chat.name, f"the seller opens and the buyer ends; if the log runs backwards, give {fix}")
+
+
 def _ranking(keys: Keys) -> list[int]:
     """The positions in sorted order. A row with no key stays behind the one before it."""
     filled = [float("-inf")]
@@ -123,7 +140,7 @@ def _direction(keys: Keys) -> int:
 
 def _id_direction(rows: list[Row]) -> int:
     ids = [_number(row.get("message_id")) for row in rows]
-    return _direction(ids) if _is_sorted(ids) or _is_sorted(ids[::-1]) else 0
+    return 0 if _is_shuffled(ids) else _direction(ids)
 
 
 def _changes(rows: list[Row]) -> int:
@@ -132,6 +149,10 @@ def _changes(rows: list[Row]) -> int:
 
 def _is_sorted(keys: Keys) -> bool:
     return _known(keys) == sorted(_known(keys))
+
+
+def _is_shuffled(keys: Keys) -> bool:
+    return not _is_sorted(keys) and not _is_sorted(keys[::-1])
 
 
 def _known(keys: Keys) -> list[float]:

@@ -15,6 +15,10 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
 
 
+class _Unclosed(list[str]):
+    """The cells that a line with a stray quote seems to have."""
+
+
 def read_csv(text: str, headers: Headers) -> Records:
     """The rows below the header, each a dict by header."""
     lines = text.split("\n")
@@ -27,7 +31,7 @@ def read_csv(text: str, headers: Headers) -> Records:
     start, columns = found[separator]
     if len(columns) < 2:
         raise _no_header(headers)
-    return _records(list(_rows("\n".join(lines[start:]), separator, start + 1)), start + 1, separator)
+    return _records(list(_rows(lines[start:], separator)), start + 1, separator)
 
 
 def read_workbook(data: bytes, headers: Headers, listings: bool) -> dict[str, Records]:
@@ -72,7 +76,9 @@ def _records(rows: list[list[Any]], first: int, separator: str) -> Records:
     records: Records = []
     for number, cells in body:
         record = dict(zip(names, cells + [""] * len(header), strict=False))
-        if len(cells) > width or any(cells[len(header) :]):
+        if isinstance(cells, _Unclosed):
+            record = Broken('a quoted cell does not close, or is too long; write a quote in a cell as ""', record)
+        elif len(cells) > width or any(cells[len(header) :]):
             fix = f"put double quotes around any cell that contains {separator!r}"
             record = Broken(f"{len(cells)} cells under a header of {len(header)}; {fix}", record)
         elif cells[0] and any(f"\n{cells[0]}{separator}" in str(cell) for cell in cells):
@@ -81,16 +87,19 @@ def _records(rows: list[list[Any]], first: int, separator: str) -> Records:
     return records
 
 
-def _rows(text: str, separator: str, number: int) -> Iterator[list[str]]:
-    try:
-        for cells in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True):
-            yield [_cell(cell) for cell in cells]
-            number += 1
-    except csv.Error as error:
-        raise ValueError(
-            f"row {number}: a quoted cell does not close properly, or is too long ({error}); "
-            'close the quote, and write a quote inside a cell as ""'
-        ) from None
+def _rows(lines: list[str], separator: str) -> Iterator[list[Any]]:
+    """A row whose quotes do not close is its first line alone, and the reading goes on from the next."""
+    start = 0
+    while start < len(lines):
+        rest = (f"{lines[at]}\n" for at in range(start, len(lines)))
+        reader, read = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True), 0
+        try:
+            for cells in reader:
+                yield [_cell(cell) for cell in cells]
+                read = reader.line_num
+        except csv.Error:
+            yield _Unclosed(cell.strip(' "') for cell in lines[start + read].split(separator))
+        start += read + 1
 
 
 def _cell(cell: Any) -> Any:

@@ -23,10 +23,9 @@ NAMES = "a file, 'sample', 'craigslist_bargain' or a Hub id such as 'owner/name'
 
 def several(source: Any) -> list[Any]:
     """The sources in a list of paths or tables. Anything else, such as a list of dialogues, is one source."""
-    if isinstance(source, list | tuple) and source:
-        if all(isinstance(each, str | os.PathLike) or hasattr(each, "shape") for each in source):
-            return list(source)
-    return [source]
+    items = list(source) if isinstance(source, list | tuple) else []
+    whole = items and all(isinstance(item, str | os.PathLike) or hasattr(item, "shape") for item in items)
+    return items if whole else [source]
 
 
 def source_name(source: Any) -> str:

@@ -26,24 +26,29 @@ _INSERTED = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
-    rf"{_KIND} (?:omitted|attached)|\({_KIND}\)|(?:\w+ ){{0,2}}sent (?:an?|\d+) {_KIND}\.?|[📷📸📎] ?{_KIND}"
+    rf"{_KIND} (?:omitted|attached)|\({_KIND}\)"
+    rf"|(?!I )(?:\w+ ){{0,2}}sent (?:an?|\d+) {_KIND}\.?|[📷📸📎] ?{_KIND}"
     rf"|(?:\S+{_FILE}(?:[,;]?\s+|$))+|(?:screen ?shot|whatsapp|photo|image|img)[\w .()-]{{0,60}}{_FILE}"
     r"|[<\[(]?(?:(?:this )?message (?:was |has been )?(?:deleted|removed|unsent)|you deleted this message"
-    r"|(?:\w+ ){1,2}unsent a message|missed (?:voice|video) call)\.?[>\])]?|[<\[(](?:deleted|removed)[>\])]",
+    r"|(?:\w+ ){1,2}unsent a message|missed (?:voice|video) call)\.?[>\])]?|[<\[(](?:deleted|removed)[>\])]"
+    r"|<[^\W\d]+ [^<>\d]{2,40}>",
     re.IGNORECASE,
 )
+_NOTE = re.compile(r"[\[(](?:internal|private)(?: note)?[\])]|(?:internal|private) note:", re.IGNORECASE)
+_LINK = re.compile(rf"https?://\S+|{_KIND}", re.IGNORECASE)
 
 
 def keep_speech(chat: Chat) -> None:
     """Leave in `chat` only the rows that the other side saw, once each and as plain text."""
     rows = []
     for row in _once_each(chat):
-        if row.get("hidden"):
+        if row.get("hidden") or _NOTE.match(str(row.get("content"))):
             chat.repairs.add(PRIVATE)
             continue
         if isinstance(text := row.get("content"), str):
             plain = plain_text(text)
-            spoken = _spoken(plain)
+            attached = re.fullmatch(_KIND, row["written_type"]) and _LINK.fullmatch(plain)
+            spoken = "" if attached else _spoken(plain)
             chat.repairs |= {repair for repair, made in ((MARKUP, plain != text), (MEDIA, spoken != plain)) if made}
             row["content"] = spoken
             if spoken != text and not spoken and row.get("type", "message") == "message" and "price" not in row:

@@ -26,6 +26,13 @@ def is_clock(cell: Any) -> bool:
     return _CLOCK.fullmatch(str(cell)) is not None
 
 
+def is_date(cell: Any) -> bool:
+    """Whether a cell is a recent date, and not just a number that could be one."""
+    text = str(cell).strip()
+    time = read_time(text, False) if len(text) >= 6 and not re.fullmatch(r"[\d,]{,9}(\.\d*)?", text) else None
+    return time is not None and NO_DAY.year < time.year < 2100
+
+
 def day_orders(cells: Iterable[Any], date_order: str | None) -> tuple[bool, ...]:
     """Whether a file's dates have the day first: one answer, or both where no date shows it."""
     if date_order:
@@ -40,10 +47,13 @@ def day_orders(cells: Iterable[Any], date_order: str | None) -> tuple[bool, ...]
 def read_time(cell: str, day_first: bool) -> datetime | None:
     """A time, with its zone if it has one, and `None` for what is no time."""
     with suppress(ValueError, OverflowError):
-        if re.fullmatch(r"\d+(?:[.,]\d+)?(?:E\+?\d+)?", cell, re.I) and not re.fullmatch(r"20\d{6}(\d{6})?", cell):
+        if re.fullmatch(r"\d+(?:[.,]\d+)?(?:E\+?\d+)?", cell, re.I) and not re.fullmatch(
+            r"20\d{6}(\d{4}(\d\d)?)?", cell
+        ):
             return _from_number(float(cell.replace(",", ".")))
-        with suppress(ValueError):
-            return datetime.fromisoformat(cell)
+        with suppress(ValueError):  # many times faster, but it would take any digit after a date for a separator
+            if not cell.isdecimal():
+                return datetime.fromisoformat(cell)
         return _from_text(cell[:100], day_first)
     return None
 
@@ -68,9 +78,10 @@ def _from_text(text: str, day_first: bool) -> datetime:
     text = text.replace(place[0], "") if place else text
     # dateutil takes GMT+2 to be behind Greenwich, and knows neither a zone's long name nor 10.03 as a time.
     text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)|\(.*\)$|^\[|\]$|\bUhr\b", " ", text)
+    text = re.sub(r"(?:\b[A-Z][a-z]+ ){1,3}Time$", lambda name: "".join(word[0] for word in name[0].split()), text)
     text = re.sub(r"(?<=\d)(,?\s+\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])", lambda m: ":".join(m.groups("00")), text)
     day_first = day_first and _NUMERIC_DATE.search(text) is not None
-    time = parser.parse(" ".join(text.split()), NO_DAY, dayfirst=day_first, tzinfos=_zone)
+    time = parser.parse(" ".join(text.split()), default=NO_DAY, dayfirst=day_first, tzinfos=_zone)
     return time.replace(tzinfo=tz.gettz(place[1])) if place and not time.tzinfo else time
 
 
@@ -82,4 +93,5 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
 def _zone_names() -> dict[str | None, tzinfo]:
     """Abbreviations such as EST and CEST, from the time zone database."""
     times = [datetime(2024, month, 1, tzinfo=tz.gettz(zone)) for zone in _ZONES.split() for month in (1, 7)]
-    return {time.tzname(): timezone(offset) for time in times if (offset := time.utcoffset()) is not None}
+    names = {time.tzname(): timezone(offset) for time in times if (offset := time.utcoffset()) is not None}
+    return dict(zip(("ET", "CT", "MT", "PT"), map(tz.gettz, _ZONES.split()), strict=False)) | names

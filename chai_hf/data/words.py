@@ -16,7 +16,8 @@ def _table(**meanings: str) -> dict[str, str]:
 ROLES = SPEAKERS | _table(
     buyer="enduser contact visitor lead shopper purchaser inbound incoming",
     seller="agent admin staff shop store dealer me outbound outgoing",
-    system="platform marketplace notification",
+    system="platform marketplace notification moderator",
+    note="note internal private internalnote privatenote",
 )
 _OF_OFFERS = _table(
     offer="made sent received submitted created placed new make counter countered",
@@ -33,7 +34,8 @@ MOVES = (
     }
     | {word: move for word, move in _OF_OFFERS.items() if move != "offer"}
     | _table(
-        message=f"message comment reply email sms audio voice file media gif location link {' '.join(MESSAGE_TYPES)}",
+        message="message comment reply email sms audio voice file media gif location link incoming outgoing inbound "
+        f"outbound public {' '.join(MESSAGE_TYPES)}",
         offer="offer counteroffer counter countered bid bestoffer",
         decline="rejectoffer offerreject",
         reject="reject",
@@ -66,6 +68,11 @@ def is_false(value: Any) -> bool:
     return word_key(value) in ("false", "f", "no", "n", "0", "off", "falsch", "faux", "falso", "nein", "non")
 
 
+def is_true(value: Any) -> bool:
+    """Whether a filled cell says yes."""
+    return word_key(value) in ("true", "t", "yes", "y", "1", "-1", "x", "on", "wahr", "vrai", "verdadero", "ja", "oui")
+
+
 def word_key(value: Any) -> str:
     """A label as it is looked up: `"No-Deal "` is `"nodeal"` and `1.0` is `"1"`, but `"sold?"` is not `"sold"`."""
     return _key(str(value).strip())
@@ -89,7 +96,7 @@ class Vocabulary:
     def __init__(self, options: Options) -> None:
         self._words = {}
         for kind, usual in (("role", ROLES), ("type", MOVES), ("outcome", RESULTS)):
-            own = options.mapping(f"{kind}s", sorted(set(usual.values())))
+            own = options.mapping(f"{kind}s", usual)
             self._words[kind] = usual | {word_key(word): meaning for word, meaning in own.items()}
 
     def read(self, kind: str, word: Any) -> str | None:

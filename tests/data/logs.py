@@ -35,7 +35,10 @@ def words(row):
 
 
 def moves(row):
-    return [" ".join([turn["role"], turn["type"], f"{turn['price']:g}" if turn["price"] else ""]).strip() for turn in row["messages"]]
+    return [
+        " ".join([turn["role"], turn["type"], f"{turn['price']:g}" if turn["price"] else ""]).strip()
+        for turn in row["messages"]
+    ]
 
 
 def results(rows):

@@ -35,7 +35,9 @@ def test_logs_that_run_newest_first(name):
     assert (words(row), row["sold_price"]) == (WORDS, 150) and not report.doubts
 
 
-@pytest.mark.parametrize("name, price, turns", [("declined_then_sold", 160, 4), ("private_note", 165, 3), ("accept_other_price", 170, 2)])
+@pytest.mark.parametrize(
+    "name, price, turns", [("declined_then_sold", 160, 4), ("private_note", 165, 3), ("accept_other_price", 170, 2)]
+)
 def test_sold_prices(name, price, turns):
     (row,), _ = read_dialogues(CASES / f"{name}.csv")
     assert (row["sold_price"], len(row["messages"])) == (price, turns)
@@ -48,7 +50,12 @@ def test_the_marketplace():
     expired = {row["conversation_id"] for row in MARKET if row["conversation_status"] == "expired"}
     assert {row["outcome"] for row in rows if row["id"] in expired} == {"no_deal"}
     assert not report.doubts
-    for line in ("conversation_id as dialogue_id", "Columns ignored: sender_id", "text as message", "expired as no_deal"):
+    for line in (
+        "conversation_id as dialogue_id",
+        "Columns ignored: sender_id",
+        "text as message",
+        "expired as no_deal",
+    ):
         assert line in report.format()
 
 
@@ -79,7 +86,13 @@ def test_files_that_use_one_id_for_different_chats(tmp_path):
 
 def test_a_second_file_of_listings(tmp_path, market):
     listings = {
-        row["listing_id"]: dict(zip(("id", "name", "description", "price", "currency"), [row["listing_id"], *map(row.get, OF_LISTINGS)], strict=True))
+        row["listing_id"]: dict(
+            zip(
+                ("id", "name", "description", "price", "currency"),
+                [row["listing_id"], *map(row.get, OF_LISTINGS)],
+                strict=True,
+            )
+        )
         for row in MARKET
     }
     chats = [{name: cell for name, cell in row.items() if name not in OF_LISTINGS} for row in MARKET]
@@ -89,7 +102,9 @@ def test_a_second_file_of_listings(tmp_path, market):
         load(tmp_path, chats, **flags())
     del listings["L0"]
     rows, report = load(tmp_path, chats, listings=pandas.DataFrame(listings.values()))
-    assert rows == market[-len(rows) :] or len(rows) < 60
+    assert rows == [
+        row for row in market if row["id"] not in {c["conversation_id"] for c in chats if c["listing_id"] == "L0"}
+    ]
     assert "row 2" in report.fault_lines()[0] and "no listing_id 'L0'" in report.fault_lines()[0]
 
 
@@ -123,6 +138,19 @@ def test_an_id_beside_a_ticket_id_and_a_reserve_price(tmp_path):
         load(tmp_path, [row | {"Vorgang": "T1"} for row in rows], **flags())
 
 
+def test_roles_from_the_ids_of_sender_and_seller(tmp_path):
+    rows = table("sender_id,content", [(51, "120?"), (7, "165")], seller_id=7)
+    assert [turn["role"] for turn in load(tmp_path, rows)[0][0]["messages"]] == ["buyer", "seller"]
+
+
+def test_a_stray_quote_costs_only_its_dialogue(tmp_path):
+    lines = ["dialogue_id,title,list_price,role,content", 'a,Desk,180,buyer,"Hi', "b,Lamp,40,buyer,Hi"]
+    (tmp_path / "a.csv").write_text("\n".join([*lines, 'c,TV,90,buyer,"27" wide?', 'd,Rug,30,buyer,"Hi,\nthere"']))
+    rows, report = read_dialogues(tmp_path / "a.csv")
+    assert [row["id"] for row in rows] == ["b", "d"]
+    assert report.fault_lines()[0].startswith("row 2, row 4: a quoted cell does not close")
+
+
 def test_notes_pace_and_availability(tmp_path):
     rows = table("role,content", CHAT, listing_notes="Cash only.", pace="patient", listing_available="no")
     listing = load(tmp_path, rows)[0][0]["listing"]
@@ -132,8 +160,15 @@ def test_notes_pace_and_availability(tmp_path):
 GERMAN = table(
     "Wer,Art,Betrag,Nachricht",
     [("Sam", "Gebot", 150), ("Ich", "Memo", "", "bis 130"), ("Ich", "Zusage")],
-    dialogue_id=None, title=None, list_price=None, Vorgang="v1", Artikel="Tisch", Preis=180, Stand="verkauft", price="x",
-)  # fmt: skip
+    dialogue_id=None,
+    title=None,
+    list_price=None,
+    Vorgang="v1",
+    Artikel="Tisch",
+    Preis=180,
+    Stand="verkauft",
+    price="x",
+)
 MAPS = {
     "columns": {"Vorgang": "dialogue_id", "Artikel": "title", "Preis": "list_price", "Stand": "outcome"}
     | {"Wer": "role", "Art": "type", "Betrag": "price", "Nachricht": "content", "price": "ignore"},

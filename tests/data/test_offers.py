@@ -25,7 +25,9 @@ def test_an_offer_that_fails_does_not_end_the_chat(tmp_path, between, turns):
     assert results([row]) == [160] and not report.faults
 
 
-@pytest.mark.parametrize("word, result", [("expired", "unknown"), ("withdrawn", "unknown"), ("declined", "unknown"), ("reject", "no_deal")])
+@pytest.mark.parametrize(
+    "word, result", [("expired", "unknown"), ("withdrawn", "unknown"), ("declined", "unknown"), ("reject", "no_deal")]
+)
 def test_a_failed_offer_is_no_sale(tmp_path, word, result):
     assert results(load(tmp_path, table(MOVES, [LOW, ("seller", word)]))[0]) == [result]
 
@@ -59,7 +61,7 @@ def test_an_accept_at_another_price_is_a_fault(tmp_path):
         ("", "system", "", "Sam Lee accepted your offer."),
         ("platform", "event", "", "Offer accepted: $160"),
         ("system", "", "", "🎉 Offer accepted. Arrange the pickup in the chat."),
-        ("bot", "", "", "The seller has accepted the offer for Oak desk"),
+        ("system", "", "", "The seller has accepted the offer for Oak desk 140 cm"),
         ("system", "offer_accepted", 160),
         ("", "OFFER_ACCEPTED"),
         ("seller", "", "", "Offer accepted"),
@@ -135,6 +137,8 @@ def test_a_listings_sold_price_beside_each_chats_own_outcome(tmp_path):
 def test_an_item_that_sells_many_times(tmp_path):
     rows = [row for name in "ab" for row in table(MOVES, [HIGH, ACCEPT], dialogue_id=name, sold_price=160)]
     assert results(load(tmp_path, rows)[0]) == [160, 160]
-    rows = table("dialogue_id,role,content", [("a", "buyer", "160?"), ("b", "buyer", "160!")], outcome="sold", sold_price=160)
+    rows = table(
+        "dialogue_id,role,content", [("a", "buyer", "160?"), ("b", "buyer", "160!")], outcome="sold", sold_price=160
+    )
     found, report = load(tmp_path, rows)
     assert results(found) == [160, 160] and [words(row) for row in found] == [["160?"], ["160!"]]

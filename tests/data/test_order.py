@@ -5,13 +5,30 @@ from chai_hf.data.load import read_dialogues
 
 # Each runs from the first turn to the last, and most would be out of order if sorted as text.
 TIMES = {
-    "zone names": ["2026-03-04 09:58:00 EST", "2026-03-04 07:01:00 PST", "2026-03-04 16:02 CET", "2026-03-04 15:03 UTC"],
-    "a long zone name": [f"Wed Mar 04 2026 {t}:00 GMT-0500 (Eastern Standard Time)" for t in ("09:58", "10:01", "10:02", "10:03")],
+    "zone names": [
+        "2026-03-04 09:58:00 EST",
+        "2026-03-04 07:01:00 PST",
+        "2026-03-04 16:02 CET",
+        "2026-03-04 15:03 UTC",
+    ],
+    "a long zone name": [
+        f"Wed Mar 04 2026 {t}:00 GMT-0500 (Eastern Standard Time)" for t in ("09:58", "10:01", "10:02", "10:03")
+    ],
     "a zone in words": [f"March 4, 2026 at {t} Pacific Time" for t in ("11:58 AM", "12:01 PM", "1:02 PM", "1:03 PM")],
     "an unusual zone": [f"2026-03-04 {t} SGT" for t in ("9:58", "10:01", "10:02", "10:03")],
-    "places": ["2026-03-04 09:58 America/New_York", "2026-03-04 15:01 Europe/London", "2026-03-04T16:02+01:00[Europe/Paris]", "2026-03-04 17:03 GMT+2"],
+    "places": [
+        "2026-03-04 09:58 America/New_York",
+        "2026-03-04 15:01 Europe/London",
+        "2026-03-04T16:02+01:00[Europe/Paris]",
+        "2026-03-04 17:03 GMT+2",
+    ],
     "the end of summer time": [f"2026-11-01 01:{t}" for t in ("50 EDT", "58 EDT", "02 EST", "10 EST")],
-    "e-mail": ["Sat, 31 Jan 2026 23:58:00 +0000", "Sat, 31 Jan 2026 19:01:00 -0500 (EST)", "Sun, 1 Feb 2026 00:02:00 GMT", "Sun, 01 Feb 2026 01:03:00 +0100"],
+    "e-mail": [
+        "Sat, 31 Jan 2026 23:58:00 +0000",
+        "Sat, 31 Jan 2026 19:01:00 -0500 (EST)",
+        "Sun, 1 Feb 2026 00:02:00 GMT",
+        "Sun, 01 Feb 2026 01:03:00 +0100",
+    ],
     "noon": ["3/4/26, 11:58 AM", "3/4/26, 12:01\u202fPM", "3/4/26, 1:02 p.m.", "3/4/26, 1:03pm"],
     "midnight": ["12/31/2025 11:58 PM", "1/1/2026 12:01 AM", "1/1/2026 1:02 AM", "1/1/2026 9:03 AM"],
     "day first": ["31/01/2026 23:58", "01/02/2026 00:01", "01/02/2026 09:02", "02/02/2026 08:03"],
@@ -21,13 +38,23 @@ TIMES = {
     "seconds and milliseconds": [1772618400, 1772618460000, "1772618520.000200", 1772618580000000],
     "serials": ["46085.41667", "46085,41736", "46085.41806", "46086"],
     "compact": ["20260304095800", "20260304T100100Z", "202603041002", "20260305"],
-    "twitter and logs": ["Sat Jan 31 23:58:00 +0000 2026", "01/Feb/2026:00:01:00 +0000", "2026-02-01 00:02:00,123", "2026-02-01 00:03:00.123456+00"],
-    "some with a zone": ["2026-03-04T10:00:00+01:00", "2026-03-04 10:01:00", "2026-03-04T09:02:00Z", "2026-03-04 10:03"],
+    "fractions": [
+        "Sat Jan 31 23:58:00 +0000 2026",
+        "2026/02/01 00:01:00 +0000",
+        "2026-02-01 00:02:00,123",
+        "2026-02-01 00:03:00.123456+00",
+    ],
+    "some with a zone": [
+        "2026-03-04T10:00:00+01:00",
+        "2026-03-04 10:01:00",
+        "2026-03-04T09:02:00Z",
+        "2026-03-04 10:03",
+    ],
     "ties": ["2026-03-04 10:00", "2026-03-04 10:00", "2026-03-04 10:01", "2026-03-04 10:01"],
     "the first missing": ["", "2026-03-04 10:01", "2026-03-04 10:02", "2026-03-04 10:03"],
     "the last missing": ["2026-03-04 10:00", "2026-03-04 10:01", "2026-03-04 10:02", "NULL"],
     "no dates": ["9:58 AM", "11:01 AM", "12:02 PM", "1:03 PM"],
-}  # fmt: skip
+}
 ISO = [f"2026-03-04 10:0{minute}" for minute in range(4)]
 
 
@@ -45,7 +72,8 @@ def test_spellings(tmp_path, spelling, step):
 
 
 @pytest.mark.parametrize(
-    "header", ["date", "sent", "Created", "ts", "Sent At (UTC)", "createdAt", "time_ms", "Date/Time", "date_utc", "inserted_at"]
+    "header",
+    ["date", "sent", "Created", "ts", "Sent At (UTC)", "createdAt", "time_ms", "Date/Time", "date_utc", "inserted_at"],
 )
 def test_headers(tmp_path, header):
     assert words(load(tmp_path, timed(ISO, header)[::-1])[0][0]) == WORDS

@@ -24,7 +24,6 @@ NOTE = "We can go to 130"
         ("status", "active", "deleted"),
         ("type", "comment", "Internal Note"),
         ("message_type", "outgoing", "private_note"),
-        ("channel", "chat", "note"),
     ],
 )
 def test_rows_that_the_other_side_never_saw(tmp_path, header, shown, hidden):
@@ -33,6 +32,22 @@ def test_rows_that_the_other_side_never_saw(tmp_path, header, shown, hidden):
     (row,), report = load(tmp_path, table(f"role,content,{header}", rows))
     assert words(row) == WORDS and not report.faults
     assert list(report.repairs) == ["an internal, private or deleted row was removed"]
+
+
+def test_a_remark_beside_a_message_does_not_hide_it(tmp_path):
+    rows = table("role,content,internal_note", [(*CHAT[0], "Call him back"), *CHAT[1:]])
+    assert words(load(tmp_path, rows)[0][0]) == WORDS
+
+
+def test_an_ignored_column_that_marks_notes_is_pointed_out(tmp_path):
+    rows = table("role,content,channel", [*((*turn, "chat") for turn in CHAT), ("seller", NOTE, "note")])
+    assert "columns={'channel': 'visibility'}" in load(tmp_path, rows)[1].warnings[0]
+    assert words(load(tmp_path, rows, columns={"channel": "visibility"})[0][0]) == WORDS
+
+
+def test_the_address_of_an_image(tmp_path):
+    rows = [("buyer", "image", "https://example.com/m/81"), ("buyer", "image", "This one?")]
+    assert words(load(tmp_path, table("role,type,content", rows))[0][0]) == ["This one?"]
 
 
 @pytest.mark.parametrize("role", ["note", "internal", "system"])
