@@ -38,7 +38,9 @@ class CellReader:
         """One row for each record. The report shows every header and word of a `table`, and else the unusual ones."""
         self._files += 1
         named = {column: header for header, column in columns.items()}
-        rows = [{"place": place, "file": self._files} | _filled(record, columns, table) for place, record in records]
+        rows: list[Row] = [
+            {"place": place, "file": self._files} | _filled(record, columns, table) for place, record in records
+        ]
         marks = {
             mark[1]
             for row in rows

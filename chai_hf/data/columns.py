@@ -132,7 +132,7 @@ class Headers:
                 found = self._status(header, records, found[1])
             if found:
                 ranked.setdefault(found[0], []).append((found[1], header))
-        columns = {}
+        columns: dict[Any, str] = {}
         for column, choices in ranked.items():
             least = min(rank for rank, _ in choices)
             best = [header for rank, header in choices if rank == least or column in _SEVERAL]

@@ -4,11 +4,11 @@ import hashlib
 import http.client
 import json
 import os
-import tempfile
 import urllib.request
 from pathlib import Path
 
 from chai_hf.data.splits import choose_split
+from chai_hf.files import whole_folder
 
 URL_VARIABLE = "CHAI_HF_CORPUS_URL"
 PUBLISHER = "https://worksheets.codalab.org/rest/bundles"
@@ -39,11 +39,8 @@ def corpus_file(split: str | None) -> Path:
         raise _failure(url, str(error)) from None
     if not _is_whole(data):
         raise _failure(url, "the answer was cut off, or is not the corpus")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        partial = Path(folder) / name
-        partial.write_bytes(data)
-        partial.replace(path)
+    with whole_folder(path.parent, update=True) as scratch:
+        (scratch / name).write_bytes(data)
     return path
 
 

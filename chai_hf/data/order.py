@@ -50,7 +50,7 @@ def _keys(chat: Chat, orders: Sequence[bool], options: Options, report: Report) 
     for day_first in orders:
         times = [read_time(cell, day_first) if cell and not (dated and is_clock(cell)) else None for cell in cells]
         zoned = [time.tzinfo for time in times if time and time.tzinfo]
-        readings += [[time and seconds(time, zone) for time in times] for zone in (*zoned[:1], UTC)]
+        readings += [[seconds(time, zone) if time else None for time in times] for zone in (*zoned[:1], UTC)]
     keys = min(readings, key=_oddness)
     for row, cell, key in zip(chat.rows, cells, keys, strict=True):
         if cell and key is None:

@@ -149,8 +149,8 @@ class Report:
         lines += [f"Note: {printable(note)}" for note in self.notes]
         for kind, meanings in self.readings.items():
             known = [word if word == meaning else f"{word} as {meaning}" for word, meaning in meanings if meaning]
-            unknown = [word for word, meaning in meanings if word.strip() and not meaning]
-            for title, words in ((kind, known), (f"{kind} {'ignored' if kind == 'Columns' else 'unknown'}", unknown)):
+            others = [word for word, meaning in meanings if word.strip() and not meaning]
+            for title, words in ((kind, known), (f"{kind} {'ignored' if kind == 'Columns' else 'unknown'}", others)):
                 lines += [f"{title}: {_some(words, PLACES)}"] if words else []
         if self.faults:
             lines += [f"Faults: {self.num_faults:,}", *(f"  {line}" for line in self.fault_lines())]

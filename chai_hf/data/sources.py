@@ -12,6 +12,7 @@ from typing import Any
 from chai_hf.data.columns import Headers
 from chai_hf.data.records import Part, Records, numbered, read_json
 from chai_hf.data.sample import sample_dialogues
+from chai_hf.data.service_log import is_service_log, read_service_log
 from chai_hf.data.sheets import read_csv, read_workbook
 from chai_hf.data.splits import choose_split
 from chai_hf.data.text import decode
@@ -85,7 +86,8 @@ def _without_arrays(value: Any) -> Any:
 
 
 def _read_file(path: Path, split: str | None, headers: Headers, notes: list[str], listings: bool) -> list[Part]:
-    # A format that is read from its path, such as a database, has its branch here, before the bytes are loaded.
+    if is_service_log(path):
+        return [Part(numbered(read_service_log(path)))]
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".pkl", ".pickle", ".pt"):
         raise ValueError("pickles are never read, as they can run code; export CSV, JSON Lines or Parquet")

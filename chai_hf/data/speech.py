@@ -21,7 +21,8 @@ _TAG = re.compile(
 _KIND = r"(?:media|image|photo|picture|video|audio|voice (?:message|note)|sticker|gif|document|file|attachment)s?"
 _FILE = r"\.(?:jpe?g|png|gif|heic|heif|webp|mp4|mov|opus|m4a|mp3|pdf|vcf)(?:\?\S*)?"
 _INSERTED = re.compile(
-    rf"[<\[](?:{_KIND}(?: omitted| attached|:[^<>\[\]]{{0,200}})?|attached: [^<>]{{0,200}}|this message was edited)[>\]]"
+    rf"[<\[](?:{_KIND}(?: omitted| attached|:[^<>\[\]]{{0,200}})?|attached: [^<>]{{0,200}}"
+    r"|this message was edited)[>\]]"
     rf"|(?<!\S)\S+{_FILE} \(file attached\)",
     re.IGNORECASE,
 )
