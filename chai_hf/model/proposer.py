@@ -13,9 +13,10 @@ from chai_hf.dialogue.moves import acts_to_propose
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import Act, State
 from chai_hf.model.backends.choose import choose_backend
-from chai_hf.model.backends.tree import ContextCache, Extend, Feed, Node
+from chai_hf.model.backends.tree import ContextCache, Feed, Node
 from chai_hf.model.base import REPLY_ROOM, context_limit
 from chai_hf.model.prompt import Prompter, Tokens
+from chai_hf.model.sampling import Sampler
 from chai_hf.speaking.candidates import Utterance
 from chai_hf.speaking.plain import lead
 from chai_hf.speaking.script import split_mark
@@ -58,6 +59,7 @@ class Proposer:
         self.config = model.config
         self.prompter = Prompter(tokenizer, context_limit(self.config.text_config, self.config.max_context))
         self.backend = choose_backend(model.language_model, self.prompter.max_context + REPLY_ROOM, backend)
+        self.sampler = Sampler(self.backend, self.config, self.prompter.ends_line)
         self.cache = ContextCache(cache_mb * 2**20 // self.backend.bytes_per_token)
         self.width = model.state_text.mean.numel()
         self._lock = threading.Lock()
@@ -89,11 +91,10 @@ class Proposer:
                 )
             lines = list(dict.fromkeys(node for end in ends for node in end.path()))
             extend = self.backend.open(lines, [node for node, _ in openings])
-            if unseen:
-                _run(extend, unseen)
+            said = self.sampler.sample(extend, unseen + openings, draws)
             for end in ends:
                 self.cache.keep(end)
-            texts_of = self._sample(extend, openings, draws)
+        texts_of = {node: self.prompter.decode(tokens) for node, tokens in said.items()}
         return [
             Proposals(
                 [
@@ -118,47 +119,6 @@ class Proposer:
             assert node is not None
             ends.append(node)
         return ends, [(node, line) for (_, line), node in fresh.items()]
-
-    def _sample(self, extend: Extend, feeds: list[Feed], draws: dict[Node, np.ndarray]) -> dict[Node, str]:
-        """Step every unfinished reply until its line ends or its room runs out."""
-        said: dict[Node, list[int]] = {node: [] for node in draws}
-        while feeds:
-            last = _run(extend, feeds)
-            going = [at for at, (node, _) in enumerate(feeds) if len(node.tokens) < node.capacity]
-            if not going:
-                break
-            nodes = [feeds[at][0] for at in going]
-            alike: dict[tuple[Node | None, Tokens], tuple[int, int]] = {}  # such replies share their logits
-            rows = [
-                alike.setdefault((node.parent, tuple(node.tokens)), (len(alike), at))[0]
-                for at, node in zip(going, nodes, strict=True)
-            ]
-            logits = self.backend.logits(last[[at for _, at in alike.values()]])
-            tokens = self._draw(logits, rows, np.array([draws[node][len(node.tokens)] for node in nodes]))
-            for node, token in zip(nodes, tokens, strict=True):
-                said[node].append(token)
-            feeds = [
-                (node, [token]) for node, token in zip(nodes, tokens, strict=True) if not self.prompter.ends_line(token)
-            ]
-        return {node: self.prompter.decode(tokens) for node, tokens in said.items()}
-
-    def _draw(self, logits: torch.Tensor, rows: list[int], uniform: np.ndarray) -> list[int]:
-        likeliest = logits.topk(min(self.config.sampling_top_k, logits.shape[1]))
-        best, tokens = (part.cpu().numpy()[rows] for part in likeliest)
-        mass = np.exp(np.nan_to_num(best - best[:, :1]) / self.config.sampling_temperature).cumsum(1)
-        chosen = (mass < uniform[:, None] * mass[:, -1:]).sum(1)
-        return tokens[np.arange(len(tokens)), chosen].tolist()
-
-
-def _run(extend: Extend, feeds: list[Feed]) -> torch.Tensor:
-    """Feed tokens to their nodes, and give each feed's last hidden state."""
-    hidden = extend(feeds)
-    lengths = [len(tokens) for _, tokens in feeds]
-    pooled = hidden.cpu()
-    for (node, tokens), states in zip(feeds, pooled.split(lengths), strict=True):
-        node.tokens += tokens
-        node.hidden_sum = node.hidden_sum + states.sum(0)
-    return hidden[torch.tensor(lengths).cumsum(0) - 1]
 
 
 def _mean_hidden(nodes: list[Node]) -> torch.Tensor:

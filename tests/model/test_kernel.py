@@ -87,7 +87,7 @@ def test_neon_matches_the_model_under_emulation(model, instructions, cpu, monkey
         source = Path(__file__).with_name("run_kernel.c")
         command = ["aarch64-linux-gnu-gcc", "-O3", "-fopenmp", "-static", *flags, source, "-o", program, "-lm"]
         subprocess.run(command, check=True, capture_output=True)
-        return SimpleNamespace(panel=8, span=32, weight_offset=0, forward=emulate)
+        return SimpleNamespace(panel=8, span=32, weight_offset=0, tokens_per_step=1, forward=emulate)
 
     def emulate(_, blocks, tokens, count, hidden, *scratch):
         image, width = Image(backend._held), model.config.hidden_size

@@ -98,6 +98,7 @@ def test_replies_that_start_alike_are_run_once_and_then_part_correctly(model, mo
     monkeypatch.setattr(model.config, "sampling_top_k", 2)
     proposer, request = proposer_or_skip(model, "native"), Request(REQUESTS[0].state, [Act.ASK] * 12)
     proposer.propose([Request(request.state, [])])
+    proposer.backend.tokens_per_step = 1
     run, forward = [], proposer.backend._forward
     monkeypatch.setattr(
         proposer.backend, "_forward", lambda blocks, rows: run.append(len(rows)) or forward(blocks, rows)
@@ -112,6 +113,21 @@ def test_replies_that_start_alike_are_run_once_and_then_part_correctly(model, mo
         alone = Node(line, len(reply))
         hidden = proposer.backend.open([line], [alone])([(line, context), (alone, reply)])
         assert torch.allclose(hidden[len(context) :].mean(0), embedding, atol=1e-5)
+
+
+def test_guessing_saves_steps_and_changes_no_bit(model, monkeypatch):
+    monkeypatch.setattr(model.config, "sampling_top_k", 2)
+    proposer = proposer_or_skip(model, "native")
+    steps, forward = [], proposer.backend._forward
+    monkeypatch.setattr(proposer.backend, "_forward", lambda *given: steps.append(most) or forward(*given))
+    for seed in range(8):
+        results = {}
+        for most in (20, 1):
+            proposer.backend.tokens_per_step = most
+            (results[most],) = proposer.propose([Request(REQUESTS[0].state, [Act.ASK] * 3, seed)])
+        assert (results[20].tokens, results[20].utterances) == (results[1].tokens, results[1].utterances)
+        assert torch.equal(results[20].embeddings, results[1].embeddings)
+    assert steps.count(20) < 0.9 * steps.count(1)
 
 
 def test_with_no_compiler_it_falls_back(model, monkeypatch, tmp_path):

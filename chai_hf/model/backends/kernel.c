@@ -34,6 +34,7 @@ typedef struct { int block, offset; } Token;
 typedef struct { int8_t values[SPAN]; float scale; int32_t start; } Span;
 
 const int chai_panel = PANEL, chai_span = SPAN, chai_weight_offset = WEIGHT_OFFSET;
+const int chai_tokens_per_step = LANES == 16 ? 20 : 8; /* more take longer to multiply than the weights do to arrive */
 
 INLINE vec exponential(vec x) {
     x = smaller(all(80.0f), larger(all(-80.0f), x));

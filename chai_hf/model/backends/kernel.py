@@ -76,8 +76,9 @@ class Kernel:
         self.linear, self.forward = library.chai_linear, library.chai_forward
         self.linear.argtypes = [c_void_p, c_int, *[c_void_p] * 3, c_int]
         self.forward.argtypes = [*[c_void_p] * 3, c_int, *[c_void_p] * 4, c_int]
-        self.panel, self.span, self.weight_offset = (
-            c_int.in_dll(library, f"chai_{name}").value for name in ("panel", "span", "weight_offset")
+        self.panel, self.span, self.weight_offset, self.tokens_per_step = (
+            c_int.in_dll(library, f"chai_{name}").value
+            for name in ("panel", "span", "weight_offset", "tokens_per_step")
         )
 
 

@@ -32,6 +32,7 @@ class NativeBackend:
         key_heads = config.num_key_value_heads if llama else config.num_attention_heads
         inner = config.intermediate_size if llama else config.n_inner or 4 * config.hidden_size
         self._kernel = load_kernel(head, config.num_attention_heads // key_heads, (config.hidden_size, inner))
+        self.tokens_per_step = self._kernel.tokens_per_step
 
         layers = (
             [self._llama_layer(layer) for layer in body.layers]

@@ -15,6 +15,8 @@ from chai_hf.model.base import text_body
 class PortableBackend:
     """Stores a context's keys and values once. A 4D mask lets each reply see the context and itself."""
 
+    tokens_per_step = 1
+
     def __init__(self, language_model: Any, name: str, bytes_per_step: int) -> None:
         self.name, self.bytes_per_step = name, bytes_per_step
         self._model, self._body = language_model, text_body(language_model)
@@ -71,12 +73,13 @@ class _PackedBatch:
         hidden = self.model(
             input_ids=tokens, position_ids=positions, attention_mask=mask, cache=self.cache, use_cache=True
         ).last_hidden_state
-        if feeds[0][0] in self.lines:
+        if any(node in self.lines for node, _ in feeds):
             fresh = torch.stack(
                 [torch.stack([layer.keys[:, :, earlier:], layer.values[:, :, earlier:]]) for layer in self.cache.layers]
             )
             for (node, fed), start in zip(feeds, starts, strict=True):
-                node.memory = fresh[:, :, self.row[node], :, start : start + len(fed)].clone()
+                if node in self.lines:
+                    node.memory = fresh[:, :, self.row[node], :, start : start + len(fed)].clone()
         places = [
             self.row[node] * width + start + at
             for (node, fed), start in zip(feeds, starts, strict=True)

@@ -40,11 +40,13 @@ class Backend(Protocol):
     """The size of a token's keys and values."""
     bytes_per_step: int
     """The size of the weights that a sampling step reads."""
+    tokens_per_step: int
+    """How many tokens a step runs in little more time than one. Above 1, tokens that are fed need not be kept."""
 
     def open(self, lines: Sequence[Node], replies: Sequence[Node]) -> Extend:
         """Start on a batch's nodes, parents first. The result runs feeds, and gives their hidden states, a row a token.
 
-        The caller adds the fed tokens to their nodes. A line is fed whole, and then keeps its `memory`.
+        The caller adds the tokens that it keeps to their nodes. A line is fed whole, and then keeps its `memory`.
         """
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
