@@ -22,6 +22,7 @@ setup(
         *(
             "chai_hf.seller",
             "chai_hf.default_reader",
+            "chai_hf.recipes.guard",
             "chai_hf.recipes.reader",
             "chai_hf.recipes.reader.corpus",
             "chai_hf.recipes.configs",
