@@ -1,6 +1,6 @@
 """The backbone: the pretrained causal language model under the adapter."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from transformers import AutoModelForCausalLM
@@ -8,6 +8,11 @@ from transformers.utils import cached_file, logging
 
 REPLY_ROOM = 64
 """Positions kept free for a reply and its mark."""
+
+
+def is_folder(name: str | None) -> bool:
+    """Whether a backbone's name is a path, here or on the machine that trained it, and so no Hub id."""
+    return bool(name) and (Path(str(name)).is_dir() or bool(PureWindowsPath(str(name)).anchor))
 
 
 def base_revision(name: str, revision: str | None = None) -> str | None:

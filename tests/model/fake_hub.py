@@ -82,7 +82,8 @@ class _Handler(BaseHTTPRequestHandler):
                 [{"type": "file", "path": file, "size": len(files[file]), "oid": _oid(files[file])} for file in listed]
             )
         if action != "resolve":
-            return self.answer({"id": repo, "sha": commit, "siblings": [{"rfilename": file} for file in files]})
+            siblings = [{"rfilename": file} for file in files]
+            return self.answer({"id": repo, "sha": commit, "private": hub.private[repo], "siblings": siblings})
         if name not in files:
             return self.answer({"error": "Not found"}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
         self.answer(files[name], ETag=f'"{_oid(files[name])}"', X_Repo_Commit=commit)

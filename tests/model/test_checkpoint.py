@@ -68,7 +68,7 @@ def test_a_model_made_from_a_config_alone(tmp_path):
 
 def test_the_card_holds_the_run_and_no_path(sellers):
     card = ModelCard.load(Path(sellers["llama"], "README.md"))
-    assert card.data.datasets == ["sample"] and "chai-negotiation" in card.data.tags
+    assert card.data.datasets is None and "chai-negotiation" in card.data.tags
     assert {"bellman_loss", "eval_mean_q", "proposer_validation_loss_after"} <= {
         item.metric_type for item in card.data.eval_results
     }

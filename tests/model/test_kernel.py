@@ -14,6 +14,7 @@ from transformers import AutoModelForCausalLM
 
 from chai_hf.model.backends import kernel, native
 from chai_hf.model.backends.choose import choose_backend
+from chai_hf.model.backends.layers import KernelLinear, run_by_kernel
 from chai_hf.model.backends.tree import Node
 
 CONTEXT, SAID = list(range(100, 121)), [[30, 31, 32, 33], [40, 41, 42, 43]]
@@ -45,6 +46,17 @@ def test_each_set_of_this_cpu_matches_the_model(model, instructions, monkeypatch
     backend = choose_backend(model, 64, "native")
     hidden = run(backend)
     assert_own(model, hidden, backend.logits(hidden))
+
+
+@needs_kernel
+def test_an_encoder_keeps_its_results_and_a_row_ignores_the_others():
+    torch.manual_seed(0)
+    encoder = torch.nn.Sequential(torch.nn.Linear(130, 150), torch.nn.GELU(), torch.nn.Linear(150, 3))
+    expected = encoder(inputs := torch.randn(2, 101, 130))
+    run_by_kernel(encoder)
+    assert [type(layer) for layer in encoder[::2]] == [KernelLinear, torch.nn.Linear]
+    assert (encoder(inputs) - expected).norm() < 0.02 * expected.norm()
+    assert torch.equal(encoder[0](inputs)[1, 100], encoder[0](inputs[1, 100]))
 
 
 class Image:
@@ -93,7 +105,7 @@ def test_neon_matches_the_model_under_emulation(model, instructions, cpu, monkey
         image, width = Image(backend._held), model.config.hidden_size
         image.sizes |= {block.memory: block.stride * backend.bytes_per_token for block in blocks}
         arrays = ctypes.string_at(tokens, 8 * count), ctypes.string_at(hidden, 4 * count * width)
-        for at, content in enumerate([backend._model, backend._head, blocks, *arrays]):
+        for at, content in enumerate([backend._model, backend._head.layer, blocks, *arrays]):
             image.point(8 * at, content)
         header = np.int64([count, len(image.places), *image.places]).tobytes()
         image.data[40 : 40 + len(header)] = header

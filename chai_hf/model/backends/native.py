@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from chai_hf.model.adapter import merged_weight
 from chai_hf.model.backends.kernel import Block, Layer, Linear, Model, Norm, Unsupported, load_kernel
+from chai_hf.model.backends.layers import KernelLinear
 from chai_hf.model.backends.tree import Extend, Feed, Node
 
 _TOKENS_AT_ONCE = 96  # their activations stay in the second-level cache
@@ -39,7 +39,7 @@ class NativeBackend:
             if llama
             else [self._gpt2_layer(layer) for layer in body.h]
         )
-        self._head = self._linear(language_model.get_output_embeddings())
+        self._head = self._packed(language_model.get_output_embeddings())
         self._embeddings = language_model.get_input_embeddings().weight.detach()
         self._learned_positions = None if llama else body.wpe.weight.detach()
         cos = sin = None
@@ -99,14 +99,7 @@ class NativeBackend:
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
         """See `Backend.logits`."""
-        hidden = hidden.float().contiguous()
-        logits = torch.empty(len(hidden), self._head.outputs, dtype=torch.float32)
-        head, scratch = ctypes.addressof(self._head), self._scratch.data_ptr()
-        for start in range(0, len(hidden), _TOKENS_AT_ONCE):
-            count = min(_TOKENS_AT_ONCE, len(hidden) - start)
-            states, out = hidden[start:].data_ptr(), logits[start:].data_ptr()
-            self._kernel.linear(head, count, states, scratch, out, torch.get_num_threads())
-        return logits
+        return self._head(hidden)
 
     def _forward(self, blocks: Any, rows: np.ndarray) -> torch.Tensor:
         hidden = self._embeddings[torch.from_numpy(rows[:, 3])].float()
@@ -142,28 +135,15 @@ class NativeBackend:
         return Norm(self._floats(module.weight), None if bias is None else self._floats(bias))
 
     def _linear(self, *modules: Any) -> Linear:
-        """Stack layers that share an input, and round each output's weights to int8."""
-        weights = [merged_weight(module) for module in modules]
-        biases = [
-            torch.zeros(len(weight)) if module.bias is None else module.bias
-            for module, weight in zip(modules, weights, strict=True)
-        ]
-        weight = weights[0] if len(weights) == 1 else torch.cat(weights)
-        (outputs, inputs), panel, span = weight.shape, self._kernel.panel, self._kernel.span
-        padded, long = -(-outputs // panel) * panel, -(-inputs // span) * span
-        packed, scale, bias = torch.zeros(padded, long, dtype=torch.int8), torch.ones(padded), torch.zeros(padded)
-        bias[:outputs] = torch.cat(biases)
-        for start in range(0, outputs, 1024):  # in slices, as the vocabulary's matrix is large
-            part = weight[start : start + 1024].float()
-            scale[start : start + len(part)] = step = part.abs().amax(1).clamp(min=1e-20) / 127
-            packed[start : start + len(part), :inputs] = (part / step[:, None]).round()
-        packed.view(torch.uint8).add_(self._kernel.weight_offset)
-        packed = packed.view(torch.int32).view(-1, panel, long // 4).transpose(1, 2).contiguous()
-        self._held.append(packed)
+        return self._packed(*modules).layer
+
+    def _packed(self, *modules: Any) -> KernelLinear:
+        packed = KernelLinear(self._kernel, *modules)
+        self._held += packed.held
+        self.bytes_per_step += packed.held[0].nbytes
         for module in modules:
             _page_out(module.weight)
-        self.bytes_per_step += packed.nbytes
-        return Linear(packed.data_ptr(), self._floats(scale), self._floats(bias), outputs, inputs)
+        return packed
 
     def _floats(self, tensor: torch.Tensor) -> int:
         self._held.append(tensor.detach().float().contiguous().clone())
