@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -118,6 +119,8 @@ class CellReader:
             else:
                 if amount or column not in ("price", "sold_price"):
                     row[column] = amount / 100 if re.search(r"(?<![a-z])(?:cents|pence)", header, re.I) else amount
+                if amount and column == "sold_price" and re.match("listing|item", header, re.I):
+                    row.setdefault("listing_outcome", "deal")
                 if currency := isinstance(cell, str) and find_currency(cell):
                     row["currencies"].append(currency)
                 elif unit := find_currency(re.split(r"[ _(\[]", header.upper())[-1]):
@@ -162,13 +165,15 @@ def _filled(record: Mapping[Any, Any], columns: Mapping[Any, str], table: bool) 
         value = record.get(header)
         if column in _TEXTS and isinstance(value, str):
             if not table or (value.strip() and value not in ("NULL", "\\N", "#N/A")):
-                row[column] = value.strip() if table else value
+                row[column] = unicodedata.normalize("NFC", value.strip()) if table else value
         elif is_null(value):
             continue
         elif column in FLAGS:
             flagged = is_false(value) if column == "public" else column == "private" and _is_set(value)
             if flagged or hides(value):
                 row["hidden"] = True
+            elif column == "visibility" and MOVES.get(word_key(value)) in ("accept", "decline", "lapse"):
+                row["offer_status"] = value  # one status column serves both messages and offers
         elif column == "refunded":
             row[column] = max(row.get(column, 0), _refund(value))
         else:

@@ -10,7 +10,7 @@ from chai_hf.data.times import is_clock
 from chai_hf.data.words import RESULTS, is_null, word_key
 from chai_hf.dialogue.keys import FLOOR_KEYS, fold
 
-# Where a table has several headers for one column, the earlier group wins. Two from one group are ambiguous.
+# Where a table has several headers for one column, the earlier group wins. Two from one group must agree.
 # A bare `notes` or `available` is left out: in an export it is a private remark, or the state after the sale.
 HEADERS = {
     "dialogue_id": (
@@ -23,12 +23,24 @@ HEADERS = {
         "id",
     ),
     "listing_id": ("listingid", "itemid", "adid", "productid", "itemnumber", "sku"),
-    "title": ("title", "listingtitle itemtitle producttitle itemname productname", "listing item product", "adtitle"),
+    "title": (
+        "title",
+        "listingtitle itemtitle producttitle itemname productname",
+        "listing item product",
+        "adtitle",
+        "listingname",
+        "subject",
+    ),
     "description": ("description", "listingdescription itemdescription productdescription desc"),
     "category": ("category", "listingcategory itemcategory"),
     "list_price": ("listprice", "listingprice listedprice askingprice itemprice", "asking", "askprice", "productprice"),
     "currency": ("currency", "listingcurrency", "currencycode"),
-    "floor": ("floor", "listingfloor floorprice minprice minimumprice", *FLOOR_KEYS),
+    "floor": (
+        "floor",
+        "listingfloor floorprice minprice minimumprice",
+        *FLOOR_KEYS,
+        *("reserveamount", "flooramount", "minacceptableprice", "minimumacceptableprice", "lowestacceptableprice"),
+    ),
     "extras": ("extras", "listingextras"),
     "notes": ("listingnotes",),
     "available": ("listingavailable",),
@@ -97,7 +109,10 @@ _DELIVERY = {"sent", "delivered", "read", "unread", "seen", "received", "deleted
 @lru_cache(maxsize=4096)
 def _meaning(header: str) -> tuple[str, int] | None:
     """The column that `header` names and its rank among that column's headers. A unit, as in "(€)", is ignored."""
-    return _MEANINGS.get(fold(_UNIT.sub("", header))) or _MEANINGS.get(fold(header).removesuffix("ms"))
+    word = fold(_UNIT.sub("", header))
+    column, rank = _MEANINGS.get(re.sub(r"^(?:listing|item|product|seller)", "", word), ("", 0))
+    prefixed = (column, rank + 50) if column in ("floor", "list_price", "currency", "category") else None
+    return _MEANINGS.get(word) or _MEANINGS.get(fold(header).removesuffix("ms")) or prefixed
 
 
 class Headers:
@@ -138,7 +153,7 @@ class Headers:
             best = [header for rank, header in choices if rank == least or column in _SEVERAL]
             if column in ("timestamp", "date"):  # the others tell when the chat or the listing began
                 best = [max(best, key=lambda header: len(_values(records, header)))]
-            elif len(best) > 1 and column not in _SEVERAL:
+            elif len(best) > 1 and column not in _SEVERAL and _disagree(records, best):
                 raise ValueError(
                     f"both {best[0]!r:.40} and {best[1]!r:.40} could be the {column} column; "
                     f"leave one out, as in {self.options.example('columns', (best[1], 'ignore'))}"
@@ -204,6 +219,10 @@ def _settle_times(columns: dict[Any, str], records: Sequence[Mapping[Any, Any]])
     times = {header: _values(records, header) for header in columns if columns[header] in ("timestamp", "date")}
     if len(times) == 2 and not any(is_clock(cell) for cells in times.values() for cell in cells):
         del columns[min(times, key=lambda header: (len(times[header]), columns[header]))]
+
+
+def _disagree(records: Sequence[Mapping[Any, Any]], headers: list[Any]) -> bool:
+    return any(len({str(row[name]) for name in headers if not is_null(row.get(name))}) > 1 for row in records)
 
 
 def _values(records: Sequence[Mapping[Any, Any]], header: Any) -> set[str]:

@@ -1,13 +1,12 @@
 """The records of a source, as any platform writes them, to dialogues in the public shape."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from chai_hf.data.cells import CellReader
 from chai_hf.data.chats import Chat, Row
 from chai_hf.data.listings import Listings, gather_facts
-from chai_hf.data.nested import is_export, read_nested
+from chai_hf.data.nested import find_messages, is_export, own_listing, read_nested
 from chai_hf.data.offers import read_offers
 from chai_hf.data.order import put_in_order
 from chai_hf.data.records import Part
@@ -22,15 +21,16 @@ def read_exports(parts: list[Part], listings: Listings | None, reader: CellReade
     whole: list[tuple[str, Any]] = []
     heads: dict[int, Row] = {}
     for part in parts:
+        records = part.records if part.sheet else find_messages(part.records, reader.headers)
         try:
-            if part.records and (part.sheet or holds_turns(part.records, reader.headers)):
-                rows, columns = read_table(part.records, reader)
+            if records and (part.sheet or holds_turns(records, reader.headers)):
+                rows, columns = read_table(records, reader)
                 tables.append(rows)
                 outcomes = [str(header) for header, column in columns.items() if column == "outcome"]
                 own_outcomes |= any(re.search("conversation|chat|thread|ticket", name, re.I) for name in outcomes)
             else:
-                nested = iter(read_nested([item for item in part.records if is_export(item[1])], reader))
-                for place, record in part.records:
+                nested = iter(read_nested([item for item in records if is_export(item[1])], reader))
+                for place, record in records:
                     if is_export(record):
                         record, head = next(nested)
                         heads[id(record)] = head
@@ -43,15 +43,15 @@ def read_exports(parts: list[Part], listings: Listings | None, reader: CellReade
     put_in_order(chats, reader.options, reader.report)
     joined = []
     for chat in chats:
-        given = chat.record.get("listing")
+        given = own_listing(chat.record)
         facts = gather_facts(chat, [heads[id(chat)]] if id(chat) in heads else chat.rows, listings, reader)
-        if isinstance(given, Mapping):
+        if given:
             facts["listing"] = given
         chat.record |= facts
         chat.faults += [row["fault"] for row in chat.rows if "fault" in row]
         if not chat.faults:
             keep_speech(chat)
             read_offers(chat, reader.options)
-            joined += [chat] if chat.listing_id or not isinstance(given, Mapping) else []
+            joined += [chat] if chat.listing_id or not given else []
     settle_copied_sales(joined, own_outcomes, reader.report)
     return whole

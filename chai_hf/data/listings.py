@@ -1,6 +1,7 @@
 """A chat's listing and result, from whichever of its rows give them and from a file of listings."""
 
 import re
+import unicodedata
 from typing import Any
 
 from chai_hf.data.cells import CellReader, is_remark
@@ -23,7 +24,9 @@ Listings = dict[str, dict[str, list[Row]]]
 def read_listings(parts: list[Part], reader: CellReader) -> Listings:
     """The rows of a file of listings, under their ids and under their titles."""
     listings: Listings = {}
-    for records, *_ in parts:
+    if not any(part.records for part in parts):
+        raise ValueError(f"{reader.options.name('listings')}: there is no listing in it; export it again")
+    for records in (part.records for part in parts if part.records):
         if not all(isinstance(record, dict) for _, record in records):
             raise ValueError(
                 "each listing must be a row, or an object such as {'id': 7, 'title': 'Desk', 'price': 180}"
@@ -32,7 +35,7 @@ def read_listings(parts: list[Part], reader: CellReader) -> Listings:
         found = reader.headers.find([record for _, record in records], LISTING_HEADERS | _RESULT_HEADERS)
         columns = {header: column for header, column in found.items() if column in _FACTS}
         if not {"listing_id", "title"} & {*columns.values()}:
-            reader.headers.require(columns, ["listing_id"], records[0][1] if records else ())
+            reader.headers.require(columns, ["listing_id"], records[0][1])
         for row in reader.read(records, columns):
             for column in ("listing_id", "title") if not is_remark(row) else ():
                 if column in row:
@@ -118,4 +121,5 @@ def _currency(rows: list[Row], currency: Any, reader: CellReader) -> Any:
 
 
 def _plain(value: Any) -> str:
-    return " ".join(str(value).casefold().split()).removesuffix(".0")
+    text = unicodedata.normalize("NFKC", plain_text(str(value)))
+    return " ".join(text.casefold().split()).removesuffix(".0").rstrip(".")

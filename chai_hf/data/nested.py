@@ -5,9 +5,9 @@ from typing import Any
 
 from chai_hf.data.cells import CellReader
 from chai_hf.data.chats import Chat, Row
-from chai_hf.data.columns import FLAGS, OF_TURNS
+from chai_hf.data.columns import FLAGS, OF_TURNS, Headers
 from chai_hf.data.listings import LISTING_HEADERS
-from chai_hf.data.records import Records, flatten
+from chai_hf.data.records import DIALOGUE_KEYS, Records, flatten, numbered
 from chai_hf.dialogue.schema import turn_words
 
 _OWN_KEYS = {"role", "type", "content", "price"}
@@ -25,7 +25,27 @@ def is_export(record: Any) -> bool:
     """Whether the record is another program's, with a list of messages."""
     if not isinstance(record, Mapping) or not _messages(record):
         return False
-    return not is_stored(record) or not isinstance(record.get("listing"), Mapping)
+    return not is_stored(record) or own_listing(record) is None
+
+
+def find_messages(records: Records, headers: Headers) -> Records:
+    """The records with their turns under `messages`, whatever the key. A lone list of many chats' turns is opened."""
+    found = []
+    for place, record in records:
+        if isinstance(record, Mapping) and not (DIALOGUE_KEYS - {"listing"}) & record.keys():
+            key = next((key for key in record if _columns(record[key], headers) >= {"role", "content"}), None)
+            record = {"messages" if name == key else name: record[name] for name in record} if key else record
+        found.append((place, record))
+    if len(found) == 1 and is_export(record := found[0][1]) and not record.keys() & {"listing", "title", "item"}:
+        named = [{key: None for key in message if key != "id"} for message in record["messages"][:1]]
+        return numbered(record["messages"]) if "dialogue_id" in _columns(named, headers) else found
+    return found
+
+
+def _columns(value: Any, headers: Headers) -> set[str]:
+    """The columns that the first entries of a list of objects have."""
+    entries = [entry for entry in value[:5] if isinstance(entry, Mapping)] if isinstance(value, list) else []
+    return {found[0] for entry in entries for key in flatten(entry) if (found := headers.meaning(key))}
 
 
 def read_nested(records: Records, reader: CellReader) -> list[tuple[Chat, Row]]:
@@ -65,12 +85,14 @@ def _messages(record: Mapping[str, Any]) -> list[Any]:
     return list(record["messages"]) if fits else []
 
 
-def _head(record: Mapping[str, Any]) -> dict[Any, Any]:
-    """The keys beside the messages. A listing in the public shape is read as that, and not as columns."""
+def own_listing(record: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The record's listing, if it is in the public shape. Any other is read as columns are."""
     listing = record.get("listing")
-    head = {
-        key: value
-        for key, value in record.items()
-        if key != "messages" and (key != "listing" or not isinstance(listing, Mapping))
-    }
-    return flatten(head) | ({"listing_id": listing["id"]} if isinstance(listing, Mapping) and "id" in listing else {})
+    return listing if isinstance(listing, Mapping) and listing.keys() >= {"title", "price"} else None
+
+
+def _head(record: Mapping[str, Any]) -> dict[Any, Any]:
+    """The keys beside the messages."""
+    listing = own_listing(record)
+    head = {key: value for key, value in record.items() if key != "messages" and not (key == "listing" and listing)}
+    return flatten(head) | ({"listing_id": listing["id"]} if listing and "id" in listing else {})

@@ -75,7 +75,9 @@ def _with_status(row: Row, rows: list[Row]) -> list[Row]:
     if "offer_status" not in row or not row.get("price") or row.get("type", "offer") != "offer":
         return [row]
     offer = row | {"type": "offer"}
-    if answer not in ("accept", "decline", "lapse") or any(other.get("type") == answer for other in rows):
+    last = [other for other in rows if other.get("price") and other.get("offer_status") == row["offer_status"]][-1]
+    copied = answer == "accept" and last is not row
+    if copied or answer not in ("accept", "decline", "lapse") or any(other.get("type") == answer for other in rows):
         return [offer]
     return [offer, {"place": row["place"], "role": SYSTEM, "type": answer}]
 

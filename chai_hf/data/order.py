@@ -28,8 +28,13 @@ def put_in_order(chats: list[Chat], options: Options, report: Report) -> None:
         keys = [_keys(chat, orders, options, report) for chat in group]
         directions = [_direction(each) or _id_direction(chat.rows) for chat, each in zip(group, keys, strict=True)]
         usual = -1 if options.newest_first else _sign(sum(directions))
-        for chat, each, direction in zip(group, keys, directions, strict=True):
-            rows = _sort(chat, each, direction or usual, options, report)
+        clocks = _clocks(group, keys)
+        for chat, each, direction, own in zip(group, keys, directions, clocks, strict=True):
+            rows = chat.rows[::own] if own else _sort(chat, each, direction or usual, options, report)
+            if own:
+                report.doubt(
+                    chat.name, "each side seems to be on its own clock, so the times were not used; export one zone"
+                )
             moved += rows != chat.rows
             chat.rows = rows
         _check_blocks(group, keys, report)
@@ -78,9 +83,6 @@ def _sort(chat: Chat, keys: Keys, direction: int, options: Options, report: Repo
         report.doubt(chat.name, f"the times do not show it, so the file's order was kept; if it is wrong, give {fix}")
     if len(set(known)) < 2 and direction < 0 and not options.newest_first:
         report.doubt(chat.name, "no times show it, so it was reversed, as its message ids or the other chats run")
-    if timed and (own := _own_clocks(rows, keys)):
-        report.doubt(chat.name, "each side seems to be on its own clock, so the times were not used; export one zone")
-        return rows[::own]
     if direction < 0:
         rows, keys = rows[::-1], keys[::-1]
     ids = [_number(row.get("message_id")) for row in rows]
@@ -92,14 +94,25 @@ def _sort(chat: Chat, keys: Keys, direction: int, options: Options, report: Repo
     return [rows[at] for at in _ranking(keys)]
 
 
+def _clocks(chats: list[Chat], keys: list[Keys]) -> list[int]:
+    """The direction of each chat whose sides keep different clocks. In a shuffled file, some only look like that."""
+    pairs = list(zip((chat.rows for chat in chats), keys, strict=True))
+    clocks = [_own_clocks(rows, each) if any("timestamp" in row for row in rows) else 0 for rows, each in pairs]
+    shuffled = sum(any(map(_is_shuffled, _sides(rows, each))) for rows, each in pairs)
+    return clocks if sum(map(abs, clocks)) > shuffled else [0] * len(chats)
+
+
 def _own_clocks(rows: list[Row], keys: Keys) -> int:
     """The direction of a chat in which each side's times run one way, but sorting would pull the sides apart."""
-    for direction in (1, -1):
-        sides = [[key for row, key in zip(rows, keys, strict=True) if row.get("role") == r] for r in (BUYER, SELLER)]
+    for direction in (1, -1) if _is_shuffled(keys) else ():
         steps = [direction * (late - early) for early, late in pairwise(_known(keys))]
-        if steps and min(steps) <= -SKEW and max(steps) > 0 and all(_is_sorted(side[::direction]) for side in sides):
+        if min(steps) <= -SKEW and all(_is_sorted(side[::direction]) for side in _sides(rows, keys)):
             return direction if _changes([rows[at] for at in _ranking(keys)]) < _changes(rows) else 0
     return 0
+
+
+def _sides(rows: list[Row], keys: Keys) -> list[Keys]:
+    return [[key for row, key in zip(rows, keys, strict=True) if row.get("role") == role] for role in (BUYER, SELLER)]
 
 
 def _check_blocks(chats: list[Chat], keys: list[Keys], report: Report) -> None:

@@ -19,23 +19,20 @@ def settle_copied_sales(chats: list[Chat], own_outcomes: bool, report: Report) -
         listing = chat.record["listing"]
         listings[chat.listing_id or str((listing.get("title"), listing.get("price")))].append(chat)
     own_outcomes |= any(len({str(chat.record["outcome"]) for chat in group}) > 1 for group in listings.values())
-    for group in listings.values():
+    copies = False
+    for group in sorted(listings.values(), key=len, reverse=True):
         for chat in group:
-            if chat.record["outcome"] in (None, "unknown") and chat.listing_outcome in ("no_deal", "refund"):
-                chat.record["outcome"] = (
-                    None if _accepts(chat) and chat.listing_outcome == "no_deal" else chat.listing_outcome
-                )
+            failed = chat.listing_outcome == "refund" or (chat.listing_outcome == "no_deal" and not _accepts(chat))
+            if failed and chat.record["outcome"] in (None, "unknown"):
+                chat.record["outcome"] = chat.listing_outcome
         prices = {chat.record["sold_price"] for chat in group}
         stated = all(chat.record["outcome"] == "deal" for chat in group)
-        sold = None not in prices or all(chat.listing_outcome == "deal" for chat in group)
-        if len(prices) > 1 or not sold or (stated and own_outcomes):
+        listing_sold = all(chat.listing_outcome == "deal" for chat in group)
+        if len(prices) > 1 or (None in prices and not listing_sold) or (stated and own_outcomes):
             continue
-        if len(group) > 1:
+        if len(group) > 1 or copies or (listing_sold and not stated):  # a lone chat may not be the one that sold
             _share_out(group, prices.pop(), stated, own_outcomes, report)
-        elif group[0].record["outcome"] is None:
-            group[0].record["outcome"] = "deal"
-        elif group[0].record["outcome"] == "no_deal" and group[0].listing_outcome == "deal":
-            group[0].record["sold_price"] = None
+            copies |= any(COPIED in chat.repairs and chat.listing_id for chat in group)
 
 
 def _share_out(group: list[Chat], price: float | None, stated: bool, own_outcomes: bool, report: Report) -> None:

@@ -67,6 +67,31 @@ def test_gzip_a_frame_and_json_lines(tmp_path, market):
         assert read_dialogues(source)[0] == market
 
 
+def test_json_as_an_api_gives_it(tmp_path, market):
+    (tmp_path / "page.json").write_text(json.dumps({"count": len(MARKET), "messages": MARKET}))
+    assert read_dialogues(tmp_path / "page.json")[0] == market
+    tickets = [
+        {
+            "ticket_id": name,
+            "listing": {"name": "Oak desk", "asking_price": "$180", "reserve_price": 140},
+            "status": "won",
+            "final_price": 150,
+            "comments": [{"id": at, "from": role, "body": text} for at, (role, text) in enumerate(CHAT)][::-1],
+        }
+        for name in ("T1", "T2")
+    ]
+    (tmp_path / "tickets.json").write_text(json.dumps({"tickets": tickets}))
+    row = read_dialogues(tmp_path / "tickets.json", strict=True)[0][1]
+    assert (row["id"], words(row), row["sold_price"], row["listing"]["floor"]) == ("T2", WORDS, 150, 140)
+
+
+def test_json_chats_with_a_file_of_listings():
+    messages = [{"role": role, "content": text} for role, text in CHAT]
+    chats = [{"listing_id": 7, "messages": messages}, {"listing": {"id": 7}, "messages": messages}]
+    rows, _ = read_dialogues(chats, listings=[{"id": 7, "title": "Oak desk", "price": 180}])
+    assert [row["listing"]["price"] for row in rows] == [180, 180]
+
+
 def test_newest_first_throughout(tmp_path, market):
     assert load(tmp_path, MARKET[::-1])[0][::-1] == market
 
@@ -127,6 +152,10 @@ def test_cut_off_files(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"PK\x03\x04" if "xlsx" in name else gzip.compress(b"x" * 99)[:-9])
     with pytest.raises(ValueError, match=message):
         read_dialogues(tmp_path / name)
+
+
+def test_two_headers_for_one_column_that_agree(tmp_path):
+    assert words(load(tmp_path, table("role,text,body,message", [("buyer", "Hi", "", "Hi")]))[0][0]) == ["Hi"]
 
 
 def test_an_id_beside_a_ticket_id_and_a_reserve_price(tmp_path):

@@ -44,6 +44,15 @@ def test_offers_that_carry_their_own_status(tmp_path, header):
     assert results([row]) == [160]
 
 
+def test_a_status_that_is_copied_onto_every_offer(tmp_path):
+    assert results(load(tmp_path, table(MOVES, [LOW, HIGH], offer_status="accepted"))[0]) == [160]
+
+
+def test_one_status_for_messages_and_offers(tmp_path):
+    rows = [("buyer", "text", "", "Hi", "read"), (*LOW, "", "declined"), (*HIGH, "", "accepted")]
+    assert results(load(tmp_path, table(f"{MOVES},status", rows))[0]) == [160]
+
+
 def test_an_accept_at_another_price_is_a_fault(tmp_path):
     rows = table(MOVES, [("seller", "offer", 170), ("buyer", "accept", 100)])
     found, report = load(tmp_path, rows)
@@ -132,6 +141,18 @@ def test_a_listings_sold_price_beside_each_chats_own_outcome(tmp_path):
     chats = [("a", "buyer", "120?", "expired"), ("b", "buyer", "I'll come by", "sold")]
     rows = table("dialogue_id,role,content,conversation_status", chats, listing_id="L1", final_price=160)
     assert results(load(tmp_path, rows)[0]) == ["no_deal", 160]
+
+
+@pytest.mark.parametrize("shared", [{"listing_sold_price": 160}, {"listing_status": "sold", "sold_price": 160}])
+def test_a_listings_only_chat_need_not_be_the_one_that_sold(tmp_path, shared):
+    chats = [("a", "L1", "buyer", "Still there?"), ("b", "L2", "seller", "160 and it's yours")]
+    assert results(load(tmp_path, table("dialogue_id,listing_id,role,content", chats, **shared))[0]) == ["unknown", 160]
+
+
+def test_a_lone_lost_chat_in_a_file_that_copies_prices(tmp_path):
+    chats = [("a", "L1", "buyer", "Hi", "lost"), ("b", "L2", "buyer", "Hi", "lost"), ("c", "L2", "buyer", "Hi", "sold")]
+    rows = table("dialogue_id,listing_id,role,content,outcome", chats, sold_price=160)
+    assert results(load(tmp_path, rows)[0]) == ["no_deal", "no_deal", 160]
 
 
 def test_an_item_that_sells_many_times(tmp_path):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from logs import CHAT, WORDS, load, table, words
 
@@ -108,6 +110,14 @@ def test_json_messages(key, spelling):
 def test_shuffled_rows(tmp_path):
     rows = timed(ISO)
     assert words(load(tmp_path, [rows[at] for at in (2, 0, 3, 1)])[0][0]) == WORDS
+
+
+def test_a_shuffled_file_is_not_taken_for_two_clocks(tmp_path):
+    turns = [(("buyer", "seller")[at % 3 > 1], f"turn {at}", f"2026-03-04 1{at}:00") for at in range(6)]
+    rows = [row for at in range(60) for row in table("role,content,sent", turns[: 3 + at % 4], dialogue_id=at)]
+    random.Random(0).shuffle(rows)
+    found, report = load(tmp_path, rows)
+    assert all(words(row) == sorted(words(row)) for row in found) and len(found) == 60
 
 
 def test_a_chat_within_one_minute_runs_as_the_others_do(tmp_path):
