@@ -25,6 +25,7 @@ setup(
             "chai_hf.recipes.guard",
             "chai_hf.recipes.reader",
             "chai_hf.recipes.reader.corpus",
+            "chai_hf.recipes.proposer",
             "chai_hf.recipes.configs",
             "chai_hf.recipes.accelerate",
         ),

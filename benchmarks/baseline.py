@@ -5,8 +5,6 @@ from typing import Any
 
 import torch
 
-from chai_hf.dialogue.moves import acts_to_propose
-from chai_hf.dialogue.schema import SELLER
 from chai_hf.model.adapter import merged_copy
 
 UTTERANCES = 5
@@ -46,5 +44,4 @@ class Baseline:
     def prompt(self, dialogue: Mapping[str, Any]) -> list[int]:
         """The context and the seller's mark."""
         _, state = self.seller.preprocess(dialogue)
-        mark = self.prompter.opening(SELLER, next(iter(acts_to_propose(state, 1)), None))
-        return list(sum(self.prompter.context(state.listing, state.turns), ()) + mark)
+        return self.prompter.prompt(state)

@@ -20,7 +20,7 @@ def main() -> None:
     plain, backend = merged_copy(seller.model.language_model, torch.float32), seller.proposer.backend
     rows = read_dialogues(args.dataset, "validation")[0][: args.dialogues]
     totals, count = torch.zeros(2), 0
-    for lesson in lessons(rows, seller.proposer.prompter, mend=False):
+    for lesson in lessons(rows, seller.proposer.prompter):
         tokens, labels = (torch.tensor(lesson[name], device=seller.device) for name in ("input_ids", "labels"))
         line = Node(None, len(tokens))
         ours = backend.logits(backend.open([line], [])([(line, lesson["input_ids"])]))

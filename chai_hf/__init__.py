@@ -16,6 +16,7 @@ _EXPORTS = {
     "ChaiNegotiationPipeline": "pipeline",
     "ChaiTrainer": "training.trainer",
     "ChaiTrainingArguments": "training.arguments",
+    "ChatProposer": "speaking.chat",
     "DEFAULT_MODEL": "files",
     "load_dialogues": "data.load",
     "read_price": "reading.prices",

@@ -6,32 +6,44 @@ import numbers
 import os
 import random
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import torch
-from transformers import Pipeline
+from transformers import AutoTokenizer, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from chai_hf.dialogue.moves import legal_moves
+from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.schema import SYSTEM, Dialogue, parse_dialogue
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.state import Act, State, replay
 from chai_hf.files import DEFAULT_MODEL
 from chai_hf.model.checkpoint import not_a_seller
+from chai_hf.model.config import WORDINGS
 from chai_hf.model.critic import ChaiCriticModel
-from chai_hf.model.proposer import Proposals, Proposer, seller_request
+from chai_hf.model.proposer import Proposals, Proposer, Request
 from chai_hf.model.scoring import counter_prices, score_candidates
 from chai_hf.reading.reader import Reader
 from chai_hf.reading.transcript import get_reader, read_turns
-from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto
+from chai_hf.speaking.brief import Stance, stances
+from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto, holds
+from chai_hf.speaking.chat import ChatProposer, ProposerUnavailable
+from chai_hf.speaking.meaning import Guard
+from chai_hf.speaking.proposers import AnyProposer, ask
+from chai_hf.speaking.screening import Slate, screen
 
 TASK = "chai-negotiation"
 MAX_SAMPLES = 100
 """The limit on `num_utterances`, and on `num_prices`."""
+_CHATS_AT_ONCE = 16
 
 Filter = Callable[[dict[str, Any], Mapping[str, Any]], str | None]
+Job = tuple[Mapping[str, Any], State]
+"""A dialogue as it was given, and its state."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,9 @@ class Options:
         rules: `False` switches the owner's rules off, the floor included. By default, as the seller was trained.
         on_error: With `"return"`, a dialogue of a batch that is bad or has ended gets `{"error": why}`, and the others
             their replies. By default it raises.
+        wording: `"natural"` has a model guard the meaning, and `"strict"` allows only a fixed vocabulary. By default,
+            as the seller was trained, and natural for a proposer of your own.
+        banned_words: Words and phrases that no reply may hold.
     """
 
     num_utterances: int = 5
@@ -58,8 +73,15 @@ class Options:
     filters: Sequence[Filter] = ()
     rules: bool | None = None
     on_error: str = "raise"
+    wording: str | None = None
+    banned_words: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if self.wording not in (None, *WORDINGS):
+            raise ValueError(f"wording: must be {' or '.join(map(repr, WORDINGS))}, not {self.wording!r}")
+        banned = self.banned_words
+        if not isinstance(banned, list | tuple | set) or not all(isinstance(w, str) and w.strip() for w in banned):
+            raise ValueError("banned_words: must be a list of words or phrases, such as ['cheap', 'no problem']")
         if self.on_error not in ("raise", "return"):
             raise ValueError(f"on_error: must be 'raise' or 'return', not {self.on_error!r}")
         for name in ("num_utterances", "num_prices"):
@@ -81,6 +103,8 @@ class ChaiNegotiationPipeline(Pipeline):
         cache_mb: The most memory for the contexts that are kept between calls.
         reader: In place of the seller's own: a reader's folder, or an object that is called with a turn and its
             context and returns a `Reading`.
+        proposer: In place of the seller's own: a `ChatProposer`, or a function `(dialogue, brief) -> list[str]`.
+        guard: In place of the guard on meaning that ships: a folder, or an object with `reasons(cases)`.
     """
 
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
@@ -93,10 +117,19 @@ class ChaiNegotiationPipeline(Pipeline):
         backend: str = "auto",
         cache_mb: int = 128,
         reader: Any = None,
+        proposer: AnyProposer | None = None,
+        guard: Any = None,
         **kwargs: Any,
     ) -> None:
         if not isinstance(model, ChaiCriticModel):
             raise not_a_seller(getattr(model, "name_or_path", None) or type(model).__name__)
+        if proposer is not None and not callable(proposer):
+            raise ValueError("proposer: must be a chai_hf.ChatProposer, or a function called with (dialogue, brief)")
+        if not isinstance(guard, str | os.PathLike | None) and not hasattr(guard, "reasons"):
+            raise ValueError("guard: must be a folder, or an object with a method reasons(cases)")
+        if isinstance(tokenizer, str | os.PathLike | tuple):
+            name, loading = tokenizer if isinstance(tokenizer, tuple) else (tokenizer, {})
+            tokenizer = AutoTokenizer.from_pretrained(name, **loading)
         if tokenizer is not None:
             model.tokenizer = tokenizer
         if model.tokenizer is None:
@@ -105,28 +138,63 @@ class ChaiNegotiationPipeline(Pipeline):
         super().__init__(model.eval(), model.tokenizer, **({"task": TASK} | kwargs))
         self.reader = model.reader if reader is None else get_reader(reader)
         self.proposer = Proposer(model, model.tokenizer, backend, cache_mb)
+        self.own_proposer, self._guard, self._engine = proposer, guard, (backend, cache_mb)
+        defaults = self._options()
+        if defaults.rules and defaults.wording == "natural":
+            getattr(self.guard, "load", list)()  # what cannot be loaded fails now, and not before a buyer
+
+    @cached_property
+    def guard(self) -> Any:
+        """The guard on meaning. It is loaded only for natural wording."""
+        return self._guard if hasattr(self._guard, "reasons") else Guard.from_pretrained(self._guard)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """All but the backend and its cache, which a copy builds anew."""
+        return vars(self) | {"proposer": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.proposer = Proposer(self.model, self.tokenizer, *self._engine)
 
     def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
         """The reply to a dialogue, or a list of replies to a list, a data set or any other iterable of them."""
-        chosen = Options(**(self._forward_params | self._sanitize_parameters(**options)[1]))
-        size = next(size for size in (batch_size, self._batch_size, 16) if size is not None)
-        if not _is_whole(size) or size < 1:
-            raise ValueError(f"batch_size: must be a whole number, 1 or more, not {size!r}")
-        single = isinstance(inputs, Mapping | str | bytes) or not isinstance(inputs, Iterable)
-        dialogues = [inputs] if single else list(inputs)
+        chosen, size = self._options(**options), self._size(batch_size)
+        if _is_many(inputs):
+            return self._answer(list(_each(inputs)), size, chosen, 0)
+        return self._answer([inputs], size, chosen, None)[0]
+
+    def stream(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Iterator[dict[str, Any]]:
+        """The replies one by one, taking only `batch_size` dialogues from `inputs` at a time."""
+        chosen, size = self._options(**options), self._size(batch_size)
+        rest = _each(inputs) if _is_many(inputs) else iter([inputs])
+        batches = enumerate(iter(lambda: list(islice(rest, size)), []))
+        return (reply for number, batch in batches for reply in self._answer(batch, size, chosen, number * size))
+
+    def _answer(self, dialogues: list[Any], size: int, options: Options, first: int | None) -> list[dict[str, Any]]:
+        """`first` is the first dialogue's place in the input, for errors; `None` where it came alone."""
         results: list[Any] = self._read(dialogues)
         for index, result in enumerate(results):
-            if isinstance(result, ValueError) and chosen.on_error == "raise":
-                raise result if single else _named(result, index, dialogues[index])
+            if isinstance(result, ValueError) and options.on_error == "raise":
+                raise result if first is None else _named(result, first + index, dialogues[index])
         good = [index for index, result in enumerate(results) if isinstance(result, State)]
         for start in range(0, len(good), size):
             batch = good[start : start + size]
-            for index, scored in zip(
-                batch, self._forward([(dialogues[at], results[at]) for at in batch], chosen), strict=True
-            ):
-                results[index] = self.postprocess(scored, chosen)
-        results = [{"error": str(result)} if isinstance(result, ValueError) else result for result in results]
-        return results[0] if single else results
+            jobs = [(dialogues[at], results[at]) for at in batch]
+            for index, scored in zip(batch, self._scored(jobs, options), strict=True):
+                results[index] = self.postprocess(scored)
+        return [{"error": str(result)} if isinstance(result, ValueError) else result for result in results]
+
+    def _options(self, **options: Any) -> Options:
+        """A call's options over the pipeline's, over the seller's own."""
+        config = self.model.config
+        trained = {"rules": config.rules, "wording": config.wording if self.own_proposer is None else "natural"}
+        return Options(**(trained | self._forward_params | self._sanitize_parameters(**options)[1]))
+
+    def _size(self, batch_size: int | None) -> int:
+        size = next(size for size in (batch_size, self._batch_size, 16) if size is not None)
+        if not _is_whole(size) or size < 1:
+            raise ValueError(f"batch_size: must be a whole number, 1 or more, not {size!r}")
+        return size
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         known = [item.name for item in fields(Options)]
@@ -136,7 +204,7 @@ class ChaiNegotiationPipeline(Pipeline):
         Options(**options)
         return {}, options, {}
 
-    def preprocess(self, dialogue: Any) -> tuple[Mapping[str, Any], State]:
+    def preprocess(self, dialogue: Any) -> Job:
         """Check a dialogue, read it and derive its state."""
         (state,) = self._read([dialogue])
         if isinstance(state, ValueError):
@@ -149,29 +217,88 @@ class ChaiNegotiationPipeline(Pipeline):
         readings = iter(read_turns([item for item in results if isinstance(item, Dialogue)], self.reader))
         return [_attempt(_open_state, item, next(readings)) if isinstance(item, Dialogue) else item for item in results]
 
+    def _forward(self, job: Job, **options: Any) -> dict[str, Any]:
+        return self._scored([job], self._options(**options))[0]
+
     @torch.no_grad()
-    def _forward(self, batch: list[tuple[Mapping[str, Any], State]], options: Options) -> list[dict[str, Any]]:
-        """Propose for the whole batch, then score each dialogue's candidates."""
-        rules = self.model.config.rules if options.rules is None else options.rules
-        requests = [seller_request(state, options.num_utterances, rules, int(options.seed or 0)) for _, state in batch]
+    def _scored(self, batch: list[Job], options: Options) -> list[dict[str, Any]]:
+        """Propose for the whole batch, score each dialogue's candidates, and guard those that could be sent."""
+        rules, wording = bool(options.rules), str(options.wording)
+        guarded = rules and wording == "natural"
+        whole = options.return_candidates or options.temperature > 0
+        asked = self._requests(batch, options)
+        slates = []
+        for (dialogue, state), (request, only), proposals in zip(
+            batch, asked, self.proposer.propose([request for request, _ in asked]), strict=True
+        ):
+            rng, utterances = random.Random(proposals.seed), [*request.given, *proposals.utterances]
+            maker = CandidateMaker(state, utterances, rng, rules, wording, list(options.banned_words))
+            moves = self._moves(state, options, rng)
+            moves = [move for move in moves if only is None or _stance(move, state) in (only, None)]
+            candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=guarded)
+            slates.append((Slate(maker, candidates, self.score(state, candidates, proposals), whole), moves, proposals))
+        if guarded:
+            screen([slate for slate, _, _ in slates], self.guard)
         scored = []
-        for (dialogue, state), proposals in zip(batch, self.proposer.propose(requests), strict=True):
-            rng = random.Random(proposals.seed)
-            maker = CandidateMaker(state, proposals.utterances, rng, rules)
-            moves = legal_moves(state, counter_prices(self.model, state, options.num_prices, rules, rng), rules)
-            candidates = maker.pair(moves, _veto(options.filters, dialogue, state))
-            scores = self.score(state, candidates, proposals)
-            replies = [item.as_reply(state) | {"score": score} for item, score in zip(candidates, scores, strict=True)]
-            scored.append({"candidates": replies, "filtered": maker.filtered, "rng": rng})
+        for slate, moves, proposals in slates:
+            maker, fit = slate.maker, list(slate.sendable()) if guarded else slate.ranked
+            if not fit:
+                plain = maker.last_resort(moves)
+                fit = [(plain, self.score(maker.state, [plain], proposals)[0])]
+            replies = [item.as_reply(maker.state) | {"score": score} for item, score in fit[: None if whole else 1]]
+            filtered = list({tuple(item.values()): item for item in maker.filtered}.values())
+            scored.append({"candidates": replies, "filtered": filtered, "rng": maker.rng, "options": options})
         return scored
+
+    def _moves(self, state: State, options: Options, rng: random.Random) -> list[Move]:
+        rules = bool(options.rules)
+        return legal_moves(state, counter_prices(self.model, state, options.num_prices, rules, rng), rules)
+
+    def _requests(self, batch: list[Job], options: Options) -> list[tuple[Request, Stance | None]]:
+        """What the language model is to sample or embed for each dialogue, and any stance that its reply must keep to.
+
+        A function words every stance. A chat model gets one request, for the stance that the critic prefers.
+        """
+        own, rules, seed = self.own_proposer, bool(options.rules), int(options.seed or 0)
+        strict = options.wording == "strict"
+        local = [self.proposer.request(state, options.num_utterances, rules, seed, strict=strict) for _, state in batch]
+        if own is None:
+            return [(request, None) for request in local]
+        silent = [replace(request, acts=(), holding=()) for request in local]
+        wanted = [stances(request.state, rules) for request in local]
+        if chatting := isinstance(own, ChatProposer):
+            contexts = self.proposer.propose(silent)
+            wanted = [self._preferred(*item, options) for item in zip(batch, wanted, contexts, strict=True)]
+
+        def delegate(at: int) -> tuple[Request, Stance | None] | ProposerUnavailable:
+            count, wording = options.num_utterances, options.wording if rules else None
+            try:
+                given = ask(own, *batch[at], wanted[at], count, list(options.banned_words), wording)
+            except ProposerUnavailable as fault:
+                return fault
+            return replace(silent[at], given=given), wanted[at][0] if chatting and given else None
+
+        with ThreadPoolExecutor(_CHATS_AT_ONCE) as pool:
+            answers = list((pool.map if chatting else map)(delegate, range(len(batch))))
+        for fault in dict.fromkeys(str(answer) for answer in answers if isinstance(answer, ProposerUnavailable)):
+            warnings.warn(f"{fault}; the seller's own wording is used", RuntimeWarning, stacklevel=2)
+        return [(local[at], None) if isinstance(item, Exception) else item for at, item in enumerate(answers)]
+
+    def _preferred(self, job: Job, worded: list[Stance], context: Proposals, options: Options) -> list[Stance]:
+        """Of the stances that may be worded, that of the best move before any wording; none if none is open."""
+        (dialogue, state), rng = job, random.Random(context.seed)
+        maker = CandidateMaker(state, [], rng, bool(options.rules))
+        candidates = maker.pair(self._moves(state, options, rng), _veto(options.filters, dialogue, state))
+        ranked = sorted(zip(self.score(state, candidates, context), candidates, strict=True), key=lambda pair: -pair[0])
+        return [stance for _, item in ranked if (stance := _stance(item.move, state)) and stance in worded][:1]
 
     def score(self, state: State, candidates: Sequence[Candidate], proposals: Proposals) -> list[float]:
         """The Q-value of each candidate."""
         return score_candidates(self.model, state, candidates, proposals.embeddings)
 
-    def postprocess(self, scored: dict[str, Any], options: Options) -> dict[str, Any]:
-        """Select among the scored candidates."""
-        candidates = sorted(scored["candidates"], key=lambda candidate: -candidate["score"])
+    def postprocess(self, scored: dict[str, Any]) -> dict[str, Any]:
+        """Select among the scored candidates, by the options that `forward` had."""
+        candidates, options = scored["candidates"], scored["options"]
         reply = candidates[0]
         if options.temperature > 0:
             weights = [math.exp((item["score"] - reply["score"]) / options.temperature) for item in candidates]
@@ -193,7 +320,25 @@ class ChaiNegotiationPipeline(Pipeline):
             model.reader = self.reader
         else:
             warnings.warn("your own reader is code, and is not saved; pass it as reader= after loading", stacklevel=3)
+        if self.own_proposer is not None:
+            warnings.warn("your own proposer is not saved; pass it as proposer= after loading", stacklevel=3)
+        if self._guard is not None:
+            warnings.warn("your own guard is not saved; pass it as guard= after loading", stacklevel=3)
         return model
+
+
+def _is_many(inputs: Any) -> bool:
+    return isinstance(inputs, Iterable | torch.utils.data.Dataset) and not isinstance(inputs, Mapping | str | bytes)
+
+
+def _each(inputs: Any) -> Iterator[Any]:
+    """A torch data set may have only a length and items."""
+    return iter(inputs) if isinstance(inputs, Iterable) else (inputs[at] for at in range(len(inputs)))
+
+
+def _stance(move: Move, state: State) -> Stance | None:
+    """A formal move has none."""
+    return (move.act, holds(move, state) if move.act == Act.ASK else None) if move.act.type == "message" else None
 
 
 def _attempt(job: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,11 +1,15 @@
 import copy
+import itertools
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import dialogue, offer, says
 from transformers import pipeline
+from transformers.pipelines.pt_utils import KeyDataset
 
 from chai_hf.data.load import load_dialogues
 from chai_hf.evaluation.arena import make_scenarios, play
@@ -67,12 +71,54 @@ def test_batches_and_threads_give_the_replies_of_single_calls(seller):
         (BID, {"num_utterances": 10**6}, "num_utterances"),
         (BID, {"temperature": float("nan")}, "temperature"),
         (BID, {"batch_size": 0}, "batch_size"),
+        (BID, {"wording": "free"}, "wording: must be 'natural' or 'strict'"),
+        (BID, {"banned_words": "cheap"}, "banned_words: must be a list"),
         (BID, {"top_k": 3}, "top_k: no such option"),
     ],
 )
 def test_what_cannot_be_answered(seller, inputs, options, message):
     with pytest.raises(ValueError, match=message):
         seller(inputs, **options)
+
+
+def test_torch_data_sets_are_answered(seller):
+    class Pair(torch.utils.data.Dataset):
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return MANY[index]
+
+    assert seller(Pair()) == seller(KeyDataset([{"chat": item} for item in MANY[:2]], "chat")) == seller(MANY[:2])
+
+
+def test_a_stream_takes_a_batch_at_a_time(seller):
+    taken = []
+    endless = (taken.append(number) or BID for number in itertools.count())
+    replies = seller.stream(endless, batch_size=2)
+    assert not taken
+    assert [reply["content"] for reply in itertools.islice(replies, 3)] == [seller(BID)["content"]] * 3
+    assert len(taken) == 4
+    with pytest.raises(ValueError, match="dialogue 2: listing.price"):
+        list(seller.stream([BID, BID, dialogue(price=None)], batch_size=2))
+    with pytest.raises(ValueError, match="no such option"):
+        seller.stream([BID], top_k=3)
+
+
+def test_the_three_stages_are_a_call(seller):
+    assert seller.postprocess(seller.forward(seller.preprocess(BID))) == seller(BID)
+    options = {"seed": 3, "return_candidates": True}
+    assert seller.postprocess(seller.forward(seller.preprocess(BID), **options)) == seller(BID, **options)
+
+
+def test_a_tokenizer_can_be_named(seller, sellers):
+    assert pipeline("chai-negotiation", model=sellers["llama"], tokenizer=sellers["llama"])(BID) == seller(BID)
+
+
+@pytest.mark.parametrize("copier", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_gives_the_same_reply(seller, copier):
+    twin = copier(seller)
+    assert twin.model is not seller.model and twin(BID) == seller(BID)
 
 
 def test_a_bad_dialogue_can_fail_alone(seller):

@@ -123,7 +123,7 @@ def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict
         if Path(folder).is_dir() and not (Path(folder) / CONFIG).is_file():
             raise ValueError(f"{folder} holds neither a proposer nor a seller; make a proposer with --proposer_only")
         seller = load(cls, folder, {})
-        origin = {name: getattr(seller.config, name) for name in _ORIGIN}
+        origin = {name: getattr(seller.config, name) for name in (*_ORIGIN, "script_version")}
         training = {"proposer": seller.config.training.get("proposer", {})}
         config = ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings)
         model = cls(config, seller.language_model, seller.tokenizer)
@@ -133,7 +133,7 @@ def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict
     if record["format_version"] > PROPOSER_FORMAT:
         raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
     check_script_version(record["script_version"], folder)
-    origin = {name: record["settings"][name] for name in _ORIGIN}
+    origin = {name: record["settings"][name] for name in _ORIGIN} | {"script_version": record["script_version"]}
     language_model = load_base(origin["base_model"], origin["base_revision"])
     config = ChaiCriticConfig(language_model.config, **origin, training={"proposer": record}, **settings)
     model = cls(config, language_model, AutoTokenizer.from_pretrained(folder, config=language_model.config))

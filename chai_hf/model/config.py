@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from chai_hf.speaking.script import SCRIPT_VERSION, check_script_version
+from chai_hf.speaking.script import DIALOGUE_SCRIPT, check_script_version
 
 FORMAT_VERSION = 2
 METHODS = ("cql", "prop", "brac")
@@ -84,7 +84,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         max_context: int = 512,
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
-        script_version: int = SCRIPT_VERSION,
+        script_version: int = DIALOGUE_SCRIPT,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:

@@ -4,6 +4,7 @@ import threading
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from chai_hf.dialogue.state import Act, State
 from chai_hf.model.backends.choose import choose_backend
 from chai_hf.model.backends.tree import ContextCache, Feed, Node
 from chai_hf.model.base import REPLY_ROOM, context_limit
-from chai_hf.model.prompt import Prompter, Tokens
+from chai_hf.model.prompt import Tokens, prompter_for
 from chai_hf.model.sampling import Sampler
+from chai_hf.speaking.brief import Stance, stances
 from chai_hf.speaking.candidates import Utterance
 from chai_hf.speaking.plain import lead
-from chai_hf.speaking.script import split_mark
+from chai_hf.speaking.script import DIALOGUE_SCRIPT, split_mark
 
 _LEAD_TOKENS = 28
 """Of a longer lead, the language model reads only the end."""
@@ -29,7 +31,8 @@ _LEAD_TOKENS = 28
 class Request:
     """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded.
 
-    Each sampled utterance starts with `lead`, and the language model writes what follows.
+    Each sampled utterance starts with `lead`, and the language model writes what follows. `holding` has, for each
+    counter among `acts`, whether it is to hold the ask; where it is empty, a counter is written for any price.
     """
 
     state: State
@@ -38,6 +41,11 @@ class Request:
     role: str = SELLER
     given: Sequence[Utterance] = ()
     lead: str = ""
+    holding: Sequence[bool | None] = ()
+
+    def stances(self) -> list[tuple[Act | None, bool | None]]:
+        """Each sample's act, and whether it holds."""
+        return list(zip_longest(self.acts, self.holding))
 
 
 @dataclass(frozen=True)
@@ -57,17 +65,29 @@ class Proposer:
 
     def __init__(self, model: Any, tokenizer: Any, backend: str = "auto", cache_mb: int = 128) -> None:
         self.config = model.config
-        self.prompter = Prompter(tokenizer, context_limit(self.config.text_config, self.config.max_context))
+        room = context_limit(self.config.text_config, self.config.max_context)
+        self.prompter = prompter_for(self.config.script_version, tokenizer, room)
         self.backend = choose_backend(model.language_model, self.prompter.max_context + REPLY_ROOM, backend)
         self.sampler = Sampler(self.backend, self.config, self.prompter.ends_line)
         self.cache = ContextCache(cache_mb * 2**20 // self.backend.bytes_per_token)
         self.width = model.state_text.mean.numel()
         self._lock = threading.Lock()
 
+    def request(
+        self, state: State, count: int, rules: bool, seed: int, given: Sequence[Utterance] = (), strict: bool = False
+    ) -> Request:
+        """The seller's request in a state. In script 1, and for strict wording, the answers are written for it."""
+        state, first = state.public(), self.prompter.version == DIALOGUE_SCRIPT
+        answers = lead(state, seed) if rules and (first or strict) else ""
+        if first:
+            return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, answers)
+        chosen: list[Stance] = (stances(state, rules) * count)[:count]
+        return Request(state, [act for act, _ in chosen], seed, SELLER, given, answers, [holds for _, holds in chosen])
+
     @torch.no_grad()
     def propose(self, requests: Sequence[Request]) -> list[Proposals]:
         """Answer a batch of requests. Each draws on random numbers of its own."""
-        contexts = [self.prompter.context(request.state.listing, request.state.turns) for request in requests]
+        contexts = [self.prompter.lines(request.state, request.role) for request in requests]
         seeds = [
             zlib.crc32(repr((r.seed, len(r.state.turns), lines)).encode())
             for r, lines in zip(requests, contexts, strict=True)
@@ -79,10 +99,8 @@ class Proposer:
             sampled: list[list[Node]] = []
             draws: dict[Node, np.ndarray] = {}
             for request, end, seed in zip(requests, ends, seeds, strict=True):
-                texts = [
-                    self.prompter.opening(request.role, item.act, item.text)[:REPLY_ROOM] for item in request.given
-                ]
-                marks = [self.prompter.opening(request.role, act, request.lead, _LEAD_TOKENS) for act in request.acts]
+                texts = [self._opening(request, item.act, item.holding, item.text) for item in request.given]
+                marks = [self._opening(request, *stance, request.lead, _LEAD_TOKENS) for stance in request.stances()]
                 given.append([Node(end, len(text)) for text in texts])
                 sampled.append([Node(end, min(REPLY_ROOM, len(mark) + self.config.max_reply_tokens)) for mark in marks])
                 openings += zip(given[-1] + sampled[-1], texts + marks, strict=True)
@@ -98,8 +116,8 @@ class Proposer:
         return [
             Proposals(
                 [
-                    _utterance(act, request.lead, texts_of[node])
-                    for act, node in zip(request.acts, replies, strict=True)
+                    _utterance(*stance, request.lead, texts_of[node])
+                    for stance, node in zip(request.stances(), replies, strict=True)
                 ],
                 torch.stack([_mean_hidden(end.path()), *(_mean_hidden([node]) for node in embedded + replies)]),
                 [node.tokens for node in replies],
@@ -107,6 +125,10 @@ class Proposer:
             )
             for request, end, embedded, replies, seed in zip(requests, ends, given, sampled, seeds, strict=True)
         ]
+
+    def _opening(self, request: Request, act: Act | None, holding: bool | None, text: str, *most: int) -> Tokens:
+        mark = self.prompter.mark(request.state, request.role, act, holding)
+        return (mark + self.prompter.words(text, *most))[:REPLY_ROOM]
 
     def _find_lines(self, contexts: list[list[Tokens]]) -> tuple[list[Node], list[Feed]]:
         """Each context's last line, and the lines that neither the cache nor an earlier context of the batch holds."""
@@ -125,11 +147,5 @@ def _mean_hidden(nodes: list[Node]) -> torch.Tensor:
     return torch.as_tensor(sum(node.hidden_sum for node in nodes)) / sum(len(node.tokens) for node in nodes)
 
 
-def _utterance(act: Act | None, lead: str, text: str) -> Utterance:
-    return Utterance(*split_mark(text)) if act is None else Utterance(act, f"{lead} {text}".strip())
-
-
-def seller_request(state: State, count: int, rules: bool, seed: int, given: Sequence[Utterance] = ()) -> Request:
-    """What the seller asks of the proposer in a state. Under the rules, the answers to the buyer are written for it."""
-    state = state.public()
-    return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, lead(state, seed) if rules else "")
+def _utterance(act: Act | None, holding: bool | None, lead: str, text: str) -> Utterance:
+    return Utterance(*split_mark(text)) if act is None else Utterance(act, f"{lead} {text}".strip(), holding)

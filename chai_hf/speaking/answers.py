@@ -77,6 +77,11 @@ def turn_answers(turn: ReadTurn, listing: Listing) -> tuple[Answer, ...]:
     return _merged(answers)
 
 
+def is_quotable(text: str, listing: Listing) -> bool:
+    """Whether a sentence of the description may be repeated unasked."""
+    return _is_text(text) and _is_harmless(text, listing, "describe")
+
+
 def _merged(answers: list[Answer]) -> tuple[Answer, ...]:
     """One answer of each kind, in the order in which a reply gives them."""
     details = {

@@ -1,7 +1,7 @@
 """Candidates: each legal move, in each wording that suits it. Serving scores these, and training backs up over them."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -10,19 +10,23 @@ from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, standing_ask, status_after
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
+from chai_hf.reading.text import sentences
 from chai_hf.speaking.answers import handoff
 from chai_hf.speaking.guard import broken_rule, clashes_with_price
+from chai_hf.speaking.natural import banned_word, flaw
 from chai_hf.speaking.plain import plain_replies
 
 _PLAIN_TRIES = 20
+_HANDING_OVER = "The owner will reply."
 
 
 @dataclass(frozen=True)
 class Utterance:
-    """A proposed turn, with its price still masked."""
+    """A proposed turn, with its price still masked. `holding` says which counters it was written for; `None` is all."""
 
     act: Act
     text: str
+    holding: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -53,48 +57,81 @@ class Candidate:
 Veto = Callable[[Candidate], str | None]
 
 
-class CandidateMaker:
-    """Checks a state's utterances once, and pairs those that pass with moves. `filtered` gathers what was removed."""
+def holds(move: Move, state: State) -> bool:
+    """Whether a move concedes nothing."""
+    return move.price is None or move.price >= standing_ask(state)
 
-    def __init__(self, state: State, utterances: Sequence[Utterance], rng: random.Random, rules: bool = True) -> None:
-        self.state, self.rng, self.rules = state, rng, rules
+
+class CandidateMaker:
+    """Checks a state's utterances once, and pairs those that pass with moves. `filtered` gathers what was removed.
+
+    Under natural wording these are only the checks that cost nothing. `screening.py` does the rest.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        utterances: Sequence[Utterance],
+        rng: random.Random,
+        rules: bool = True,
+        wording: str = "strict",
+        banned_words: Sequence[str] = (),
+    ) -> None:
+        self.state, self.rng, self.banned_words = state, rng, banned_words
+        self.strict = rules and wording == "strict"
         self.filtered: list[dict[str, str]] = []
-        self._passed: dict[int, Utterance] = {}
+        self.passed: dict[int, Utterance] = {}
         for index, utterance in enumerate(utterances):
             if utterance in utterances[:index] or utterance.act.type != "message":
                 continue  # every legal formal move is a candidate anyway
-            reason = (
-                broken_rule(utterance.text, utterance.act, state) if rules else None if utterance.text else "is empty"
-            )
-            if reason:
+            check = broken_rule if self.strict else flaw
+            reason = check(utterance.text, utterance.act, state) if rules else None if utterance.text else "is empty"
+            if rules and state.ask < state.listing.floor and utterance.act == Act.ASK:
+                reason = "does not correct the earlier price"
+            if reason := reason or banned_word(utterance.text, banned_words):
                 self._remove(utterance, reason)
             else:
-                self._passed[index] = utterance
+                self.passed[index] = utterance
 
-    def pair(self, moves: Sequence[Move], veto: Veto | None = None) -> list[Candidate]:
-        """The candidates for `moves`. A move that no utterance suits gets plain wording, so there is always one."""
+    def pair(self, moves: Sequence[Move], veto: Veto | None = None, standby: bool = False) -> list[Candidate]:
+        """The candidates for `moves`. A move that no utterance suits gets plain wording, so there is always one.
+
+        With `standby` every move gets it, in case a later check removes its other wordings.
+        """
         open_acts = {move.act for move in moves}
-        for utterance in self._passed.values():
+        for utterance in self.passed.values():
             if utterance.act not in open_acts:
                 below = utterance.act == Act.AGREE and self.state.bid is not None
                 self._remove(utterance, "agrees to a bid that may not be taken" if below else "is not a legal move")
         kept: list[Candidate] = []
         for move in moves:
-            holding = move.price is None or move.price >= standing_ask(self.state)
+            holding = holds(move, self.state)
             worded = [
                 Candidate(move, self._fill(utterance.text, move.price), index)
-                for index, utterance in self._passed.items()
+                for index, utterance in self.passed.items()
                 if utterance.act == move.act
-                and not (self.rules and move.act == Act.ASK and clashes_with_price(utterance.text, holding))
+                and utterance.holding in (None, holding)
+                and not (self.strict and move.act == Act.ASK and clashes_with_price(utterance.text, holding))
             ]
-            plain = (
-                Candidate(move, self._fill(text, move.price))
-                for text in plain_replies(self.state, move.act, holding, self.rng)
-            )
             allowed = [candidate for candidate in worded if self._allowed(candidate, veto)]
-            kept += allowed or islice((item for item in islice(plain, _PLAIN_TRIES) if self._allowed(item, veto)), 1)
-        last_resort = plain_replies(self.state, moves[0].act, True, self.rng)
-        return kept or [Candidate(moves[0], self._fill(next(last_resort), moves[0].price))]
+            kept += allowed
+            if standby or not allowed:
+                kept += islice((item for item in self._plain(move, holding) if self._allowed(item, veto)), 1)
+        return kept or [self.last_resort(moves)]
+
+    def last_resort(self, moves: Sequence[Move]) -> Candidate:
+        """What is sent when the owner's filters leave nothing: the first move, which concedes nothing."""
+        return next(self._plain(moves[0], True))
+
+    def _plain(self, move: Move, holding: bool) -> Iterator[Candidate]:
+        """A ban never costs a move: where each plain wording has a banned word, the sentences with one are left out."""
+        texts = islice(plain_replies(self.state, move.act, holding, self.rng), _PLAIN_TRIES)
+        if self.banned_words:
+            every = list(texts)
+            rest = " ".join(part for part in sentences(every[0]) if not banned_word(part, self.banned_words))
+            rest = f"{rest} {PRICE}." if PRICE in every[0] and PRICE not in rest else rest or _HANDING_OVER
+            texts = islice([text for text in every if not banned_word(text, self.banned_words)] or [rest.strip()], None)
+        return (Candidate(move, self._fill(text, move.price)) for text in texts)
 
     def _allowed(self, candidate: Candidate, veto: Veto | None) -> bool:
         reason = veto(candidate) if veto else None

@@ -1,4 +1,14 @@
-"""A dialogue as the proposer reads it: one line a turn, each opened by a mark, with every amount masked.
+"""What the local proposer reads, with every amount masked. A proposer is only good for the script that it learned.
+
+Version 2 is the brief, and a mark that names the act:
+
+    Item: Oak desk
+    Buyer: Is it scratched? How old is it? I could pay $N.
+    Fact: A small scratch on the top
+    Tell: ask the owner
+    You counter: Just a small scratch on the top. I'll ask the owner how old it is. How about $P?
+
+Version 1 is the dialogue, one line a turn:
 
     Title: Oak desk
     Description: Solid oak, two drawers.
@@ -17,9 +27,10 @@ from chai_hf.dialogue.state import PRICE, Act, ReadTurn, mask_amounts
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise
 from chai_hf.speaking.answers import Answer, turn_answers
+from chai_hf.speaking.brief import Brief
 
-SCRIPT_VERSION = 1
-"""Saved with proposers and cached proposals, which are only good for the script that they were made with."""
+DIALOGUE_SCRIPT, BRIEF_SCRIPT = 1, 2
+"""The versions. One is saved with each proposer, seller and set of cached proposals."""
 
 _VERBS = dict(zip(Act, ("says", "asks", "agrees", "offers", "accepts", "rejects", "quits"), strict=True))
 _FORGED_MARK = re.compile(rf"\b(seller|buyer|title|description)((?: ?(?:{'|'.join(_VERBS.values())}))? ?):+", re.I)
@@ -35,14 +46,16 @@ _SAYINGS = {
     **dict.fromkeys(("warranty", "refunds"), "It comes as is, I'm afraid."),
 }
 """Part of the script, which stored proposers have learned. What is sent is worded in `plain.py`, and may change."""
+_TELL = {"unlisted": "ask the owner", "visit": "owner sets a time", "contact": "no contact details"}
+_MOST_FACTS, _TITLE_WORDS = 3, 8
 
 
 def check_script_version(version: int, source: object) -> None:
     """Refuse what was made for a script that this release does not write."""
-    if version != SCRIPT_VERSION:
+    if version not in (DIALOGUE_SCRIPT, BRIEF_SCRIPT):
         raise ValueError(
-            f"{source} was made for version {version} of the proposer's script, and this chai-hf writes version "
-            f"{SCRIPT_VERSION}; upgrade chai-hf"
+            f"{source} was made for version {version} of the proposer's script, and this chai-hf writes up to "
+            f"version {BRIEF_SCRIPT}; upgrade chai-hf"
         )
 
 
@@ -61,6 +74,29 @@ def listing_lines(listing: Listing) -> tuple[str, str]:
         return as_text(mask_amounts(text, [Amount(item.value, "money", item.start, item.end) for item in money]))
 
     return f"Title: {masked(listing.title)}", f"Description: {masked(listing.description)}".strip()
+
+
+def item_line(title: str) -> str:
+    """The first line of a brief."""
+    words = _unmarked(re.sub(r"[$€£][\d,.]*", "", title)).split()[:_TITLE_WORDS]
+    return " ".join(["Item:", *(word.title() if word.isupper() and len(word) > 3 else word for word in words)])
+
+
+def brief_lines(brief: Brief) -> list[str]:
+    """The lines of a brief that follow the item's."""
+    points = (_TELL.get(point, point).replace("declined", "no") for point in brief.points)
+    lines = [
+        ("Buyer", brief.buyer[-_LONGEST_TEXT:]),
+        *(("Fact", fact) for fact in brief.facts[:_MOST_FACTS]),
+        ("Tell", ", ".join(points)),
+        ("Merit", brief.merit),
+    ]
+    return [f"{name}: {_unmarked(text) if name == 'Buyer' else as_text(text)}" for name, text in lines if text]
+
+
+def brief_mark(act_name: str) -> str:
+    """The opening of a reply to a brief."""
+    return f"You {act_name}:"
 
 
 def mark(role: str, act: Act | None) -> str:
@@ -86,6 +122,10 @@ def split_mark(sample: str) -> tuple[Act, str]:
     if act is None or (act in (Act.SAY, Act.ASK)):
         act = Act.ASK if PRICE in text else Act.SAY
     return act, text
+
+
+def _unmarked(text: str) -> str:
+    return re.sub(r":(?!\d)", ",", as_text(text))
 
 
 def _note(answer: Answer) -> str:

@@ -1,7 +1,7 @@
-"""Logged dialogues as lessons for the proposer, with each seller turn mended until it obeys the owner's rules.
+"""Logged seller turns, mended until they obey the owner's rules, so that each is a move that the seller could make.
 
-People invent facts, promise delivery and name their floor, and a proposer that imitates them has most of its samples
-filtered. So a seller turn keeps the sentences that pass the rules, and plain wording fills in what is then missing.
+A refusal with no price becomes a counter at the ask. A turn keeps the sentences that pass the strict guard, and plain
+wording fills in what is then missing.
 """
 
 import random
@@ -38,7 +38,7 @@ def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
         state = replace(state, turns=(), in_doubt=False, buyer_offer=None, suspect=False, left=False, gone=False)
         act = turn.act
     holding = turn.price is None or turn.price >= state.ask
-    kept = [part for part in map(_tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
+    kept = [part for part in map(tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
     kept = kept[-2:]
     answers = _sample(answer_places(state), rng)
     if act != Act.SAY and not any(PRICE in part for part in kept):
@@ -54,7 +54,7 @@ def _sample(places: list[list[str]], rng: random.Random) -> list[str]:
     return [rng.choice(choices) for choices in places]
 
 
-def _tidy(sentence: str) -> str:
+def tidy(sentence: str) -> str:
     """Capitals, apostrophes and one closing mark."""
     text = re.sub(r"\b[A-Za-z]+\b(?!')", lambda word: _SPELLINGS.get(word[0].lower(), word[0]), sentence)
     text = re.sub(r"\bi'", "I'", re.sub(r"\s+([,.!?])", r"\1", text)).strip(" ,")

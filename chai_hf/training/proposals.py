@@ -1,7 +1,8 @@
 """Each transition's proposals and embeddings, made once and kept on disk.
 
     proposals-KEY/shard-N/
-        utterances.json   the format's version, the shard's dialogues, and each state's utterances as [act, text]
+        utterances.json   the format's version, the shard's dialogues, and each state's utterances as [act, text],
+                          and from version 2 as [act, text, holding]
         embeddings.npy    (states, 2 + utterances, width) in half precision: the context, the logged turn, the proposals
 
 The key covers the dialogues as they were read, the proposer and the sampling settings. Processes share the shards
@@ -25,14 +26,15 @@ from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import Act, State
-from chai_hf.model.proposer import Proposer, seller_request
+from chai_hf.files import whole_folder
+from chai_hf.model.proposer import Proposer
 from chai_hf.speaking.candidates import Utterance
-from chai_hf.speaking.script import SCRIPT_VERSION, check_script_version, listing_lines, turn_notes, turn_text
+from chai_hf.speaking.script import check_script_version, listing_lines, turn_notes, turn_text
 from chai_hf.training.arguments import ChaiTrainingArguments
 from chai_hf.training.mending import mended_turns
-from chai_hf.training.storage import fingerprint, whole_folder
+from chai_hf.training.storage import fingerprint
 
-PROPOSALS_FORMAT = 1
+PROPOSALS_FORMAT = 2
 LOGGED_TEXT, FIRST_PROPOSAL = 1, 2
 """Rows of a state's embeddings."""
 
@@ -56,11 +58,14 @@ def script_of(logged: Logged) -> list[Any]:
         + [state.may_concede, state.firm, state.asks("price", "discount")]
         for turn, state in zip(turns, logged.states[1:], strict=True)
     ]
-    return [listing_lines(listing), listing.price, said]
+    return [listing_lines(listing), listing.price, listing.notes, said]
 
 
 def decisions(logged: Logged, rules: bool) -> list[Decision]:
-    """A dialogue's seller turns. Under the rules they are mended, so a refusal with no price holds the ask."""
+    """A dialogue's seller turns. Under the rules the moves are mended, so a refusal with no price holds the ask.
+
+    The words stay the person's own.
+    """
     states = logged.states
     turns = mended_turns(states, random.Random(states[0].listing.title)) if rules else states[-1].turns
     found = []
@@ -68,7 +73,9 @@ def decisions(logged: Logged, rules: bool) -> list[Decision]:
         if turn.role == SELLER:
             price = turn.price or (state.ask if turn.act in (Act.ASK, Act.AGREE) else None)
             state = replace(state, turns=turns[:index])
-            found.append(Decision(state, Move(turn.act, price), Utterance(turn.act, turn_text(turn))))
+            holding = (price or 0.0) >= state.ask if turn.act == Act.ASK else None
+            said = Utterance(turn.act, turn_text(states[-1].turns[index]), holding)
+            found.append(Decision(state, Move(turn.act, price), said))
     return found
 
 
@@ -78,10 +85,12 @@ def cached_proposals(model: Any, dialogues: Sequence[Logged], args: ChaiTraining
     seed = config.training.get("proposer", {}).get("settings", {}).get("proposer_seed", 0)
     sampling = [
         getattr(config, name)
-        for name in ("rules", "max_context", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
+        for name in ("rules", "wording", "max_context", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
     ]
     talk = map(script_of, dialogues)
-    key = fingerprint(PROPOSALS_FORMAT, SCRIPT_VERSION, talk, _weights(model), sampling, args.num_utterances, seed)
+    key = fingerprint(
+        PROPOSALS_FORMAT, config.script_version, talk, _weights(model), sampling, args.num_utterances, seed
+    )
     folder = cache / f"proposals-{key}"
     lengths = [sum(len(turn.text) for turn in logged.states[-1].turns) for logged in dialogues]
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
@@ -117,17 +126,17 @@ def read_shards(folder: Path) -> Iterator[tuple[list[int], list[list[Utterance]]
         if stored["format_version"] > PROPOSALS_FORMAT:
             raise ValueError(f"{shard} was saved in a newer format ({stored['format_version']}); upgrade chai-hf")
         check_script_version(stored.get("script_version", 1), shard)
-        utterances = [[Utterance(Act(act), text) for act, text in state] for state in stored["utterances"]]
+        utterances = [[Utterance(Act(act), *rest) for act, *rest in state] for state in stored["utterances"]]
         yield stored["dialogues"], utterances, embeddings
 
 
 def _write_shards(
     proposer: Proposer, dialogues: Any, shards: list[tuple[Path, list[int]]], args: ChaiTrainingArguments, seed: int
 ) -> None:
-    rules = proposer.config.rules
+    rules, strict = proposer.config.rules, proposer.config.wording == "strict"
     logged = [[item for index in shard for item in decisions(dialogues[index], rules)] for _, shard in shards]
     requests = [
-        seller_request(item.state, args.num_utterances, rules, seed, [item.utterance])
+        proposer.request(item.state, args.num_utterances, rules, seed, [item.utterance], strict)
         for items in logged
         for item in items
     ]
@@ -144,10 +153,10 @@ def _write_shards(
         utterances = []
         for row, result in zip(embeddings, results, strict=False):
             row[: len(result.embeddings)] = result.embeddings.clamp(-6e4, 6e4).numpy()
-            utterances.append([[int(item.act), item.text] for item in result.utterances])
+            utterances.append([[int(item.act), item.text, item.holding] for item in result.utterances])
         with whole_folder(path) as scratch:
             np.save(scratch / "embeddings.npy", embeddings)
-            stored: dict[str, Any] = {"format_version": PROPOSALS_FORMAT, "script_version": SCRIPT_VERSION}
+            stored: dict[str, Any] = {"format_version": PROPOSALS_FORMAT, "script_version": proposer.prompter.version}
             stored |= {"dialogues": shard, "utterances": utterances}
             (scratch / "utterances.json").write_text(json.dumps(stored), encoding="utf-8")
 

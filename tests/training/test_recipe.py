@@ -15,7 +15,7 @@ from chai_hf import ChaiCriticModel, load_dialogues
 from chai_hf.dialogue.state import Act
 from chai_hf.model.adapter import adapter_weights
 from chai_hf.model.base import context_limit
-from chai_hf.model.prompt import Prompter
+from chai_hf.model.prompt import BriefPrompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.training import proposals, proposer, recipe, resources
 from chai_hf.training.configs import read_config, shipped_configs
@@ -113,8 +113,8 @@ def test_killed_in_every_stage_it_ends_with_the_same_weights(backbones, tmp_path
         return json.loads((tmp_path / "0.json").read_text())
 
     whole = run("whole")
-    run("killed", "proposer:10")
-    assert run("killed", "shard:2")["proposer"] == whole["proposer"] - 8
+    run("killed", "proposer:6")
+    assert run("killed", "shard:2")["proposer"] == whole["proposer"] - 4
     assert run("killed", "critic:16")["shard"] == 1
     (
         next((tmp_path / "killed").glob("*/critic-*/checkpoint-12")) / "complete"
@@ -173,9 +173,9 @@ def test_a_lora_on_the_top_blocks_has_the_loss_of_a_plain_pass(kind, backbones, 
     model = ChaiCriticModel.from_pretrained(tmp_path)
     assert {re.search(r"\d", name)[0] for name in adapter_weights(model.language_model)} == {"1"}
     assert not model.language_model.use_kernels  # a GPU would download them
-    prompter = Prompter(model.tokenizer, context_limit(model.config.text_config, 512))
+    prompter = BriefPrompter(model.tokenizer, context_limit(model.config.text_config, 512))
     total = count = 0
-    for lesson in lessons(load_dialogues("sample", split="validation").select(range(4)), prompter, mend=False):
+    for lesson in lessons(load_dialogues("sample", split="validation").select(range(4)), prompter):
         labelled = sum(label >= 0 for label in lesson["labels"])
         loss = model.language_model(**{name: torch.tensor([values]) for name, values in lesson.items()}).loss
         total, count = total + loss.item() * labelled, count + labelled
