@@ -75,7 +75,8 @@ def read_nested(records: Records, reader: CellReader) -> list[tuple[Chat, Row]]:
         for row, message in zip(own, record["messages"], strict=True):
             row["content"] = turn_words({"content": row["content"]} if "content" in row else message)
             row.setdefault("role", "system")
-        chats.append((Chat(place, dict(record) | {"id": record.get("id") or head.get("dialogue_id")}, own), head))
+        name = record.get("id") or record.get("uuid") or head.get("dialogue_id")
+        chats.append((Chat(place, (dict(record) if own_listing(record) else {}) | {"id": name}, own), head))
     return chats
 
 

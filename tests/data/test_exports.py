@@ -85,6 +85,12 @@ def test_json_as_an_api_gives_it(tmp_path, market):
     assert (row["id"], words(row), row["sold_price"], row["listing"]["floor"]) == ("T2", WORDS, 150, 140)
 
 
+def test_json_with_the_listing_beside_the_messages():
+    record = {"item": "Oak desk", "price": "$180", "reserve_price": "$140", "notes": "Slow to answer"}
+    (row,), _ = read_dialogues([record | {"messages": [{"role": "buyer", "content": "Hi"}]}], strict=True)
+    assert [row["listing"][key] for key in ("price", "floor", "notes")] == [180, 140, []]
+
+
 def test_json_chats_with_a_file_of_listings():
     messages = [{"role": role, "content": text} for role, text in CHAT]
     chats = [{"listing_id": 7, "messages": messages}, {"listing": {"id": 7}, "messages": messages}]
