@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -49,7 +49,7 @@ class CellReader:
             if isinstance(row.get(column), str) and (mark := re.search(r"\d([.,])\d{1,2}(?![\d.,])", row[column]))
         }
         for header in dict.fromkeys(header for _, record in records for header in record):
-            if table or columns.get(header, header) != header:
+            if table or columns.get(header) != header:
                 self.report.read_as("Columns", header, columns.get(header))
         for row, (_, record) in zip(rows, records, strict=True):
             if isinstance(record, Broken):
@@ -64,6 +64,21 @@ class CellReader:
                 self._labels(row, where, table)
                 self._amounts(row, where, named, marks)
         return rows
+
+    def check_ignored(self, records: Sequence[Mapping[Any, Any]], columns: Mapping[Any, str]) -> None:
+        """Name the ignored headers of turns, and point out one that seems to hold times or to mark private rows."""
+        ordered = {"timestamp", "date", "turn"} & {*columns.values()}
+        for header in dict.fromkeys(header for record in records for header in record if header not in columns):
+            self.report.read_as("Columns", header, None)
+            cells = {str(record[header]) for record in records if not is_null(record.get(header))}
+            if len(cells) < 2 or self.headers.is_mapped(header):
+                continue
+            if not ordered and all(map(is_date, cells)):
+                fix = self.options.example("columns", (header, "timestamp"))
+                self.report.doubt(f"column {header!r}", f"its times are not used; to sort by them, give {fix}")
+            elif len(cells) < 10 and any(map(_hides, cells)):
+                fix = self.options.example("columns", (header, "visibility"))
+                self.report.doubt(f"column {header!r}", f"if it marks private rows, give {fix}", "What was said")
 
     def fault(self, row: Row, problem: str, where: str = "") -> None:
         """Report a fault that drops the row's dialogue."""
@@ -140,7 +155,7 @@ def is_remark(row: Row) -> bool:
     )
 
 
-def hides(cell: Any) -> bool:
+def _hides(cell: Any) -> bool:
     """Whether a cell says, in a word, that the other side did not see its row."""
     return _HIDDEN.fullmatch(word_key(cell)) is not None
 
@@ -170,7 +185,7 @@ def _filled(record: Mapping[Any, Any], columns: Mapping[Any, str], table: bool) 
             continue
         elif column in FLAGS:
             flagged = is_false(value) if column == "public" else column == "private" and _is_set(value)
-            if flagged or hides(value):
+            if flagged or _hides(value):
                 row["hidden"] = True
             elif column == "visibility" and MOVES.get(word_key(value)) in ("accept", "decline", "lapse"):
                 row["offer_status"] = value  # one status column serves both messages and offers

@@ -42,7 +42,7 @@ ODD_RESULT = "an outcome that is not recognised was ignored"
 OFFER_WINS = "the sold price was replaced by the accepted offer"
 PRICE_FROM_CHAT = "a deal with no sold price took the one agreed or last named"
 OTHER_PRICE = "an accept named another price than the pending offer, which counts"
-REFUND = "a sale that was refunded became no deal"
+REFUND = "a sale that was refunded or cancelled became no deal"
 PRICELESS_DEAL = "a deal with no price anywhere became unknown"
 
 

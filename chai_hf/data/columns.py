@@ -102,7 +102,10 @@ _MEANINGS = {
     for rank, group in reversed(list(enumerate(groups)))
     for word in group.split()
 }
-_UNIT = re.compile(r"[(\[].{0,20}[)\]]\s*$|(?:\b|_)(?:usd|eur|gbp|(?:in.)?cents|ms|utc|iso|local|epoch|unix)\s*$", re.I)
+_UNIT = re.compile(
+    r"[(\[].{0,20}[)\]]\s*$|\.\$date$|(?:\b|_)(?:usd|eur|gbp|(?:in.)?cents|ms|seconds|utc|iso|local|epoch|unix)\s*$",
+    re.I,
+)
 _DELIVERY = {"sent", "delivered", "read", "unread", "seen", "received", "deleted", "draft"}
 
 

@@ -62,9 +62,9 @@ def read_nested(records: Records, reader: CellReader) -> list[tuple[Chat, Row]]:
             found = reader.headers.find([message], {"id": "message_id"})
             layouts[keys] = {key: column for key, column in found.items() if column in (*OF_TURNS, *FLAGS)}
         renamed.append((place, {key: message[key] for key in layouts[keys]}))
-    rows = iter(
-        reader.read(renamed, {key: column for layout in layouts.values() for key, column in layout.items()}, False)
-    )
+    used = {key: column for layout in layouts.values() for key, column in layout.items()}
+    rows = iter(reader.read(renamed, used, False))
+    reader.check_ignored([message for _, message in turns], used)
 
     heads = [(place, _head(record)) for place, record in records]
     found = reader.headers.find([head for _, head in heads], LISTING_HEADERS | {"id": "dialogue_id"})

@@ -36,6 +36,12 @@ def read_offers(chat: Chat, options: Options) -> None:
         if kind == "refund":
             chat.record["outcome"] = "refund"
             continue
+        if kind == "lapse" and _cancels_sale(row, turns, chat):
+            turns = [turn for turn in turns if turn["type"] != "accept"]
+            if not any(later.get("type") == "accept" for later in rows[at:]):
+                chat.record["outcome"] = "refund"
+        if kind == "lapse" and role != SYSTEM and row.get("content"):
+            turns.append(row | {"type": "message", "price": None})
         if kind == "lapse" or (kind == "accept" and lapsed):
             chat.repairs.add(LAPSED if kind == "lapse" else STALE_ACCEPT)
             if kind == "lapse" and pending and row.get("price") in (None, pending["price"]):
@@ -61,6 +67,11 @@ def read_offers(chat: Chat, options: Options) -> None:
             pending = turn if kind == "offer" and turn.get("price") else None if kind == "decline" else pending
         turns.append(turn)
     chat.rows = turns
+
+
+def _cancels_sale(row: Row, turns: list[Row], chat: Chat) -> bool:
+    accepted = any(turn["type"] == "accept" for turn in turns)
+    return accepted and "cancel" in row.get("written_type", "") and chat.record.get("outcome") != "deal"
 
 
 def _sells_later(chat: Chat, later: list[Row]) -> bool:
@@ -102,7 +113,8 @@ def _read_notice(row: Row, pending: Row | None, chat: Chat, options: Options) ->
         return row
     if not platform and (move == "offer" or (move != "lapse" and pending and row["role"] == pending["role"])):
         return row
-    moved = row | {"type": move, "content": "", "role": notice["who"] if notice["who"] in _OTHER else SYSTEM}
+    side = notice["who"] if notice["who"] in _OTHER else SYSTEM
+    moved = row | {"type": move, "written_type": f"offer{notice['verb']}", "content": "", "role": side}
     amount = max(_AMOUNT.finditer(text), key=lambda amount: bool(find_currency(amount[0])), default=None)
     if amount and (find_currency(amount[0]) or not re.search(" (?:for|on) ", words)):  # else it is in a title
         with suppress(ValueError):

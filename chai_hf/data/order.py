@@ -59,7 +59,7 @@ def _keys(chat: Chat, orders: Sequence[bool], options: Options, report: Report) 
     keys = min(readings, key=_oddness)
     for row, cell, key in zip(chat.rows, cells, keys, strict=True):
         if cell and key is None:
-            report.fault(row["place"], f"cannot read the time {cell[:40]!r}; write it like 2026-03-04 10:03")
+            report.fault(row["place"], "cannot read the time; write it like 2026-03-04 10:03")
     if len({tuple(_ranking(reading)) for reading in readings}) > 1:
         dates = " or ".join(options.example("date_order", order) for order in ("dmy", "mdy"))
         cause = f"day and month can be swapped; give {dates}" if len(orders) > 1 else "only some times have a zone"

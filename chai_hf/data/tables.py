@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from chai_hf.data.cells import CellReader, hides, is_remark
+from chai_hf.data.cells import CellReader, is_remark
 from chai_hf.data.chats import Chat, Row
 from chai_hf.data.columns import REQUIRED, Headers
 from chai_hf.data.records import DIALOGUE_KEYS, Broken, Records, flatten
-from chai_hf.data.times import is_date
-from chai_hf.data.words import is_null, word_key
-
-SAMPLE = 5000
+from chai_hf.data.words import word_key
 
 
 def holds_turns(records: Records, headers: Headers) -> bool:
@@ -30,7 +27,7 @@ def read_table(records: Records, reader: CellReader) -> tuple[list[Row], dict[An
     needed = REQUIRED if reader.options.listings is None else ("dialogue_id", "role", "content")
     reader.headers.require(columns, needed, dict.fromkeys(header for record in cells[:50] for header in record))
     rows = reader.read(records, columns)
-    _check_ignored(cells[:SAMPLE], columns, reader)
+    reader.check_ignored(cells, columns)
     for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
         inside = "role" in above and "role" in below and below.get("dialogue_id") in (None, above.get("dialogue_id"))
         rest = row.get("dialogue_id") or row.get("message_id")
@@ -65,21 +62,6 @@ def group_rows(tables: list[list[Row]]) -> list[Chat]:
                 )
                 namesakes.append(chats[-1])
     return chats
-
-
-def _check_ignored(records: list[Any], columns: dict[Any, str], reader: CellReader) -> None:
-    """Point out an ignored column that seems to hold the times, or to mark private rows."""
-    ordered = {"timestamp", "date", "turn"} & {*columns.values()}
-    for header in dict.fromkeys(header for record in records for header in record if header not in columns):
-        cells = {str(record[header]) for record in records if not is_null(record.get(header))}
-        if len(cells) < 2 or reader.headers.is_mapped(header):
-            continue
-        if not ordered and all(map(is_date, cells)):
-            fix = reader.options.example("columns", (header, "timestamp"))
-            reader.report.doubt(f"column {header!r}", f"its times are not used; to sort by them, give {fix}")
-        elif len(cells) < 10 and any(map(hides, cells)):
-            fix = reader.options.example("columns", (header, "visibility"))
-            reader.report.doubt(f"column {header!r}", f"if it marks private rows, give {fix}", "What was said")
 
 
 def _with_ids(rows: list[Row], reader: CellReader) -> list[Row]:

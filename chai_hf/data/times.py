@@ -38,8 +38,8 @@ def day_orders(cells: Iterable[Any], date_order: str | None) -> tuple[bool, ...]
     if date_order:
         return (date_order == "dmy",)
     dates = [date for cell in cells if isinstance(cell, str) and (date := _NUMERIC_DATE.search(cell))]
-    day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
     month_first = any(int(date[3]) > 12 for date in dates)
+    day_first = any(int(date[1]) > 12 or (date[2] == "." and not month_first) for date in dates)
     return (day_first,) if day_first != month_first or not dates else (False, True)
 
 

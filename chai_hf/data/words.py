@@ -38,6 +38,7 @@ MOVES = (
         f"outbound public {' '.join(MESSAGE_TYPES)}",
         offer="offer counteroffer counter countered bid bestoffer",
         decline="rejectoffer offerreject",
+        lapse="ordercancelled ordercanceled",
         reject="reject",
         quit="quit",
         refund="refund refunded refundissued orderrefunded paymentrefunded returned chargeback",

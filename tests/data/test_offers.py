@@ -32,6 +32,22 @@ def test_a_failed_offer_is_no_sale(tmp_path, word, result):
     assert results(load(tmp_path, table(MOVES, [LOW, ("seller", word)]))[0]) == [result]
 
 
+@pytest.mark.parametrize(
+    "after, result",
+    [
+        ([("system", "order_cancelled")], "no_deal"),
+        ([("system", "", "", "Offer cancelled"), HIGH, ACCEPT], 160),
+        ([("system", "expired")], 100),
+    ],
+)
+def test_a_sale_can_be_cancelled(tmp_path, after, result):
+    assert results(load(tmp_path, table(MOVES, [LOW, ACCEPT, *after]))[0]) == [result]
+
+
+def test_words_sent_with_a_withdrawal_are_kept(tmp_path):
+    assert words(load(tmp_path, table(MOVES, [LOW, ("buyer", "withdrawn", 100, "Sorry")]))[0][0]) == ["", "Sorry"]
+
+
 def test_an_expired_offer_cannot_be_accepted(tmp_path):
     assert results(load(tmp_path, table(MOVES, [LOW, ("system", "expired"), ACCEPT]))[0]) == ["unknown"]
 

@@ -35,6 +35,7 @@ TIMES = {
     "midnight": ["12/31/2025 11:58 PM", "1/1/2026 12:01 AM", "1/1/2026 1:02 AM", "1/1/2026 9:03 AM"],
     "day first": ["31/01/2026 23:58", "01/02/2026 00:01", "01/02/2026 09:02", "02/02/2026 08:03"],
     "dots": ["28.02.2026 23:58", "1.3.2026 0:01", "01.03.26, 09.02", "02.03.2026 08:03 Uhr"],
+    "dots, month first": ["03.04.2026 10:00", "03.24.2026 10:01", "04.01.2026 10:02", "04.02.2026 10:03"],
     "dots, year first": ["2026.02.09 23:58", "2026.02.10 00:01", "2026.03.01 09:02", "2026.03.02 08:03"],
     "month names": ["Jan 31st, 2026 11:58pm", "1 February 2026 00:01", "01-Feb-26 09:02", "[Feb 2, 2026, 8:03:00 AM]"],
     "seconds and milliseconds": [1772618400, 1772618460000, "1772618520.000200", 1772618580000000],
@@ -105,6 +106,15 @@ def test_json_messages(key, spelling):
     messages = [{"role": r, "content": c, key: t} for (r, c), t in zip(CHAT, TIMES[spelling], strict=True)]
     (row,), _ = read_dialogues([{"listing": {"title": "Desk", "price": 180}, "messages": messages[::-1]}])
     assert words(row) == WORDS
+
+
+def test_json_times_that_are_wrapped_or_under_an_unknown_key():
+    def read(key, times):
+        messages = [{"role": r, "content": c, key: t} for (r, c), t in zip(CHAT, times, strict=True)]
+        return read_dialogues([{"listing": {"title": "Desk", "price": 180}, "messages": messages[::-1]}])
+
+    assert words(read("createdAt", [{"$date": time} for time in ISO])[0][0]) == WORDS
+    assert "Columns ignored: zeit" in (text := read("zeit", ISO)[1].format()) and "{'zeit': 'timestamp'}" in text
 
 
 def test_shuffled_rows(tmp_path):
