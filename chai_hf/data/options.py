@@ -8,8 +8,25 @@ from typing import Any
 from chai_hf.dialogue.keys import fold
 
 
+class _AddPairs(argparse.Action):
+    """Adds to the pairs of an earlier flag, or of a config, where they may be a dict."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(
+            namespace,
+            self.dest,
+            [f"{theirs}={ours}" for theirs, ours in _split(getattr(namespace, self.dest))] + values,
+        )
+
+
+def _split(given: Any) -> list[tuple[Any, Any]]:
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [str(pair).rpartition("=")[::2] for pair in ([given] if isinstance(given, str) else given or ())]
+
+
 def _pairs(text: str) -> Any:
-    return field(default=None, metadata={"help": text, "nargs": "+", "action": "extend", "metavar": "YOURS=OURS"})
+    return field(default=None, metadata={"help": text, "nargs": "+", "action": _AddPairs, "metavar": "YOURS=OURS"})
 
 
 @dataclass
@@ -76,11 +93,7 @@ class Options(ReadingOptions):
 
     def mapping(self, option: str, known: Mapping[str, str]) -> dict[str, str]:
         """The user's words with their meanings. `known` has the meaning of each word that they may be mapped to."""
-        given = getattr(self, option) or ()
-        if isinstance(given, Mapping):
-            pairs = list(given.items())
-        else:
-            pairs = [str(pair).rpartition("=")[::2] for pair in ([given] if isinstance(given, str) else given)]
+        pairs = _split(getattr(self, option))
         for theirs, ours in pairs:
             if theirs == "":
                 raise ValueError(f"{self.name(option)}: {ours!r:.60} is no pair; write YOURS=OURS, after any files")

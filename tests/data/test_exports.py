@@ -220,6 +220,13 @@ def test_any_column_or_word_can_be_mapped_by_arguments_or_flags(tmp_path):
     assert load(tmp_path, GERMAN, **flags(*argv))[0] == rows
 
 
+def test_flags_add_to_each_other_and_to_a_config():
+    parser = argparse.ArgumentParser()
+    add_reading_flags(parser)
+    parser.set_defaults(roles={"Sam": "seller"})
+    assert parser.parse_args(["--roles", "a=buyer", "--roles", "b=note"]).roles == ["Sam=seller", "a=buyer", "b=note"]
+
+
 @pytest.mark.parametrize(
     "argv, message",
     [
