@@ -57,7 +57,7 @@ setup(
     extras_require={
         "demo": DEMO,
         "serve": SERVE,
-        "dev": [*DEMO, *SERVE, "build", "httpx", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "dev": [*DEMO, *SERVE, "build", "httpx2", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["chai-hf = chai_hf.app.cli:main"]},
 )

@@ -14,7 +14,7 @@ from os import environ
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import numpy as np
 import psutil
 
@@ -46,7 +46,7 @@ async def send(address: str, dialogues: Dialogues, callers: int) -> tuple[float,
     """Each caller sends its next dialogue once it has a reply. Gives the seconds in all, the waits and the replies."""
     remaining, waits, replies = iter(dialogues), [], {}
 
-    async def call(client: httpx.AsyncClient) -> None:
+    async def call(client: httpx2.AsyncClient) -> None:
         for dialogue in remaining:
             sent = time.perf_counter()
             response = await client.post("/v1/replies", json=dialogue)
@@ -54,8 +54,8 @@ async def send(address: str, dialogues: Dialogues, callers: int) -> tuple[float,
             if response.is_success:
                 replies[dialogue["id"]] = response.json()
 
-    limits = httpx.Limits(max_connections=callers, max_keepalive_connections=callers)
-    async with httpx.AsyncClient(base_url=address, timeout=600, limits=limits, trust_env=False) as client:
+    limits = httpx2.Limits(max_connections=callers, max_keepalive_connections=callers)
+    async with httpx2.AsyncClient(base_url=address, timeout=600, limits=limits, trust_env=False) as client:
         start = time.perf_counter()
         await asyncio.gather(*(call(client) for _ in range(callers)))
         return time.perf_counter() - start, waits, replies

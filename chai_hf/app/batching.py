@@ -43,13 +43,20 @@ class Batcher:
                 worker.cancel()
 
     async def submit(self, dialogue: Any, options: Mapping[str, Any]) -> Any:
-        """The result for one dialogue. Raises `asyncio.QueueFull`, or whatever answering it alone raised."""
+        """The result for one dialogue. Raises `asyncio.QueueFull`, or whatever answering it alone raised.
+
+        Cancelled, it leaves the queue.
+        """
         if len(self.waiting) >= self._max_queue:
             raise asyncio.QueueFull
         request = _Request(dialogue, options, asyncio.get_running_loop().create_future())
         self.waiting.append(request)
         self._arrived.set()
-        result = await request.result
+        try:
+            result = await request.result
+        finally:
+            if request in self.waiting:
+                self.waiting.remove(request)
         if isinstance(result, Exception):
             raise result
         return result
@@ -65,13 +72,11 @@ class Batcher:
                     request.result.set_result(result)
 
     async def _next_batch(self) -> list[_Request]:
-        while not self.waiting:
-            self._arrived.clear()
-            await self._arrived.wait()
         seen = 0
-        while seen < len(self.waiting) < self._batch_size:
+        while not self.waiting or seen < len(self.waiting) < self._batch_size:
             seen = len(self.waiting)
-            await asyncio.sleep(_LULL)
+            self._arrived.clear()
+            await (asyncio.sleep(_LULL) if seen else self._arrived.wait())
         options = self.waiting[0].options
         # Memory grows with the utterances of a batch, so requests that ask for more go in smaller ones.
         size = self._batch_size * _USUAL_UTTERANCES // max(_USUAL_UTTERANCES, options.get("num_utterances", 0))

@@ -20,7 +20,7 @@ from chai_hf.data.words import read_result
 from chai_hf.dialogue.money import parse_amount
 from chai_hf.dialogue.schema import MAX_PRICE, MIN_PRICE, PACES, TYPES
 
-_EXAMPLE: dict[str, Any] = {
+EXAMPLE: dict[str, Any] = {
     "id": "a1",
     "listing": {"title": "Oak desk", "price": 180, "floor": 140},
     "messages": [{"role": "buyer", "content": "Would you take 120?"}],
@@ -72,7 +72,7 @@ class Options(BaseModel, extra="forbid", strict=True):
 class ReplyRequest(BaseModel):
     """A dialogue that awaits the seller. Keys of your own are allowed."""
 
-    model_config = ConfigDict(extra="allow", json_schema_extra={"examples": [_EXAMPLE]})
+    model_config = ConfigDict(extra="allow", json_schema_extra={"examples": [EXAMPLE]})
 
     id: SkipValidation[str | int | None] = Field(None, description="The same in each request of one dialogue.")
     listing: SkipValidation[Listing]

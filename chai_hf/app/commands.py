@@ -88,7 +88,8 @@ def serve(args: argparse.Namespace) -> None:
     server.listen(args.host, args.port).close()
     log = None if args.log is None else ServiceLog(args.log)
     with closing(log) if log else nullcontext():
-        server.run(build_service(_load_seller(args), log, key, limits), args.host, args.port)
+        seller = server.ready_seller(partial(_load_seller, args))
+        server.run(build_service(seller, log, key, limits), args.host, args.port)
 
 
 @contextmanager

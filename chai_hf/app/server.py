@@ -1,11 +1,16 @@
-"""Where the service listens, and who may reach it."""
+"""Starting the service: where it listens, and who may reach it."""
 
 import ipaddress
 import os
 import socket
+from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+
+from chai_hf.app.bodies import EXAMPLE
 
 KEY_VARIABLE = "CHAI_HF_API_KEY"
 
@@ -33,6 +38,18 @@ def listen(host: str, port: int) -> socket.socket:
         raise OSError(f"cannot listen on {host}:{port} ({error.strerror}); give another --port or --host") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets of its own making
     return listener
+
+
+def ready_seller(load: Callable[[], Any]) -> Any:
+    """A seller that has answered once, so that no caller waits for what loads on first use.
+
+    The thread that does this ends, and its OpenMP threads with it. Left beside those of the thread that answers, they
+    would outnumber the cores, and OpenMP would then sleep between operations instead of spinning.
+    """
+    with ThreadPool(1) as thread:
+        seller = thread.apply(load)
+        thread.apply(seller, [EXAMPLE])
+    return seller
 
 
 def run(app: FastAPI, host: str, port: int) -> None:

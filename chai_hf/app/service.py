@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Any
@@ -56,11 +56,14 @@ def build_service(
     routes = APIRouter(
         prefix="/v1",
         dependencies=[_key_check(api_key)] if api_key else [],
-        responses={status: {"model": Refusal, "description": meaning} for status, meaning in _REFUSALS.items()},
+        responses={
+            413: {"description": "The body is larger than `--max_body_kb`."},
+            **{status: {"model": Refusal, "description": meaning} for status, meaning in _REFUSALS.items()},
+        },
     )
 
     @routes.post("/replies", response_model=Reply)
-    async def reply(request: ReplyRequest) -> Response:
+    async def reply(request: ReplyRequest, connection: Request) -> Response:
         """The seller's reply, as the pipeline gives it. The header `X-Dialogue-Id` has the id that the log uses."""
         dialogue = request.dialogue()
         try:
@@ -69,7 +72,7 @@ def build_service(
         except ValueError as error:
             return _json({"detail": str(error)}, 422)
         try:
-            result = await batcher.submit(dialogue, options)
+            result = await _while_connected(connection, batcher.submit(dialogue, options))
         except asyncio.QueueFull:
             raise _try_later("the queue is full", batcher.last_batch_seconds) from None
         if "error" in result:
@@ -108,6 +111,16 @@ def _answer(seller: Any, log: ServiceLog | None, dialogues: list[Any], options: 
     except OSError as error:
         return [reply if "error" in reply else _not_logged(error) for reply in replies]
     return replies
+
+
+async def _while_connected(connection: Request, work: Awaitable[Any]) -> Any:
+    """The result of `work`, cancelled if the caller hangs up, so that retries do not queue behind dead requests."""
+    result, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(connection.receive())
+    await asyncio.wait([result, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    hang_up.cancel()
+    if result.cancel():
+        raise HTTPException(408, "the caller hung up")
+    return result.result()
 
 
 def _checked_id(dialogue: Mapping[str, Any]) -> str:

@@ -1,24 +1,25 @@
 """The routes, in this process. The seller is a fake wherever the model does not matter."""
 
+import http.client
 import json
 import socket
 import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
+import httpx2
 import pytest
+import uvicorn
+from fastapi.testclient import TestClient
 from support import DESK, dialogue, offer
 
-pytest.importorskip("uvicorn")
-from fastapi.testclient import TestClient  # noqa: E402
-
-from chai_hf.app import server  # noqa: E402
-from chai_hf.app.bodies import Reply  # noqa: E402
-from chai_hf.app.limits import Limits  # noqa: E402
-from chai_hf.app.service import build_service  # noqa: E402
-from chai_hf.data.service_log import ServiceLog, read_service_log  # noqa: E402
+from chai_hf.app import server
+from chai_hf.app.bodies import Reply
+from chai_hf.app.limits import Limits
+from chai_hf.app.service import build_service
+from chai_hf.data.service_log import ServiceLog, read_service_log
 
 
 class Echo:
@@ -119,6 +120,35 @@ def test_a_full_queue_says_when_to_come_back(serve, echo):
 
     assert all(response.is_success for response in queued(client, echo, [dialogue("a"), dialogue("b")], one_more))
     assert client.post("/v1/replies", json=dialogue("c")).is_success
+
+
+def test_a_caller_that_hangs_up_leaves_the_queue(echo):
+    def wait_until(waiting):
+        assert any(client.get("/health").json()["waiting"] == waiting or time.sleep(0.01) for _ in range(3000))
+
+    def send(word):
+        connection = http.client.HTTPConnection(*listener.getsockname(), timeout=60)
+        connection.request("POST", "/v1/replies", json.dumps(dialogue(word)), {"Content-Type": "application/json"})
+        return closing(connection)
+
+    service = uvicorn.Server(uvicorn.Config(build_service(echo), log_config=None))
+    with server.listen("127.0.0.1", 0) as listener, ThreadPoolExecutor(1) as thread, ExitStack() as stack:
+        client = stack.enter_context(
+            httpx2.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False)
+        )
+        stack.callback(setattr, service, "should_exit", True)
+        stack.callback(echo.go.set)
+        thread.submit(service.run, [listener])
+        echo.go.clear()
+        with send("first"):
+            assert echo.busy.wait(60)
+            with send("gone"):
+                wait_until(1)
+            wait_until(0)
+        with send("last") as last:
+            echo.go.set()
+            assert json.load(last.getresponse())["content"] == "last"
+    assert echo.batches == [["first"], ["last"]]
 
 
 def test_bad_input_names_the_field(serve, echo):
