@@ -9,6 +9,8 @@ from typing import NoReturn
 
 from chai_hf import __version__
 from chai_hf.app.limits import Limits
+from chai_hf.data.options import add_reading_flags
+from chai_hf.data.report import Faults, printable
 from chai_hf.files import DEFAULT_MODEL
 
 INTERRUPTED = 130
@@ -40,9 +42,8 @@ def run(job: Callable[[], int | None]) -> int:
     except (ValueError, OSError, FloatingPointError) as error:
         if os.environ.get("CHAI_HF_DEBUG"):
             raise
-        from chai_hf.data.report import printable
-
-        print(f"chai-hf: {printable(' '.join(str(error).split()), 1500)}", file=sys.stderr)
+        message = str(error) if isinstance(error, Faults) else printable(" ".join(str(error).split()), 1500)
+        print(f"chai-hf: {message}", file=sys.stderr)
         return 2
 
 
@@ -91,7 +92,10 @@ def _parser() -> argparse.ArgumentParser:
     arena = commands.add_parser("eval", help="measure what a seller earns against simulated buyers")
     _add_seller(arena)
     arena.add_argument(
-        "--dataset", default="sample", help="where the listings come from; of a source with splits, validation"
+        "--dataset",
+        nargs="+",
+        default=["sample"],
+        help="where the listings come from; of a source with splits, validation",
     )
     _add_reading(arena, "validation")
     arena.add_argument(
@@ -115,7 +119,11 @@ def _parser() -> argparse.ArgumentParser:
     arena.add_argument("--overwrite", action="store_true", help="discard the episodes and results in output_dir")
 
     check = commands.add_parser("check", help="show what a log holds, before any training")
-    check.add_argument("file", help="a CSV, TSV, JSON, JSON Lines or Parquet file, or a Hub id")
+    check.add_argument(
+        "file",
+        nargs="+",
+        help="CSV, TSV, .xlsx, JSON, JSON Lines or Parquet, gzipped or not; a service's log; a Hub id",
+    )
     _add_reading(check, None)
 
     demo = commands.add_parser("demo", help="haggle in a browser, and see why")
@@ -158,6 +166,5 @@ def _add_seller(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_reading(parser: argparse.ArgumentParser, split: str | None) -> None:
-    parser.add_argument("--split", default=split)
-    parser.add_argument("--decimal", help="the decimal mark of prices, where the file leaves it in doubt")
-    parser.add_argument("--encoding", help="the file's encoding, where it is in doubt")
+    parser.add_argument("--split", default=split, help="of a source that has splits")
+    add_reading_flags(parser)

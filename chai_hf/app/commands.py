@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
@@ -13,6 +14,7 @@ from chai_hf.app.limits import Limits
 from chai_hf.app.saved_chats import SavedChat
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
+from chai_hf.data.options import reading_arguments
 
 _CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
 _LISTING_FIELDS = ("title", "price", "description", "category", "currency", "floor", "extras", "notes", "pace")
@@ -28,7 +30,7 @@ def chat(args: argparse.Namespace) -> int:
 
 def check(args: argparse.Namespace) -> int:
     """Report on a log. The status is 1 if none of it can be used."""
-    rows, report = read_dialogues(args.file, args.split, decimal=args.decimal, encoding=args.encoding)
+    rows, report = read_dialogues(args.file, args.split, **reading_arguments(args))
     print(report.format())
     return 0 if rows else 1
 
@@ -40,10 +42,12 @@ def eval(args: argparse.Namespace) -> None:
     if min(args.episodes, args.batch_size) < 1:
         raise ValueError("--episodes and --batch_size must be 1 or more")
     split = "train" if args.holdout else args.split
-    rows, report = read_dialogues(args.dataset, split, decimal=args.decimal, encoding=args.encoding)
+    rows, report = read_dialogues(args.dataset, split, **reading_arguments(args))
     rows = [row for row in rows if not args.holdout or is_held_out(row, args.holdout)]
     if not rows:
         raise ValueError(f"no listing to play on; {report.summary()}")
+    if report.faults or report.doubts:
+        print(report.summary(), *report.doubt_lines(), sep="\n", file=sys.stderr)
 
     from chai_hf.evaluation import run
     from chai_hf.evaluation.arena import make_scenarios

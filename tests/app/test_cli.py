@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -91,6 +92,24 @@ def test_a_mistake_is_one_line(arguments, message, capsys):
 def test_check(capsys):
     assert main(["check", str(CHATS)]) == 0
     assert "kept 3 of 3" in capsys.readouterr().out
+
+
+def test_check_and_eval_take_several_files_and_the_reading_flags(tmp_path, capsys):
+    files = [str(tmp_path / name) for name in ("june.csv", "july.csv")]
+    for number, file in enumerate(files):
+        rows = [
+            f"a{number},Lamp,100,Ann,80?",
+            f"a{number},Lamp,100,Sam,No.",
+            f"b{number},Rug,{('Free', 'Swap')[number]},Ann,Hi",
+        ]
+        Path(file).write_text("\n".join(["dialogue_id,title,list_price,role,Nachricht", *rows]))
+    flags = ["--columns", "Nachricht=content", "--roles", "Sam=seller", "*=buyer"]
+    assert main(["check", *files]) == 2 and "--columns" in capsys.readouterr().err
+    assert main(["check", *files, *flags]) == 0 and "kept 2 of 4" in capsys.readouterr().out
+    arena = ["eval", "--sellers", "ceiling", "--buyers", "rule", "--episodes", "1", "--output_dir", str(tmp_path)]
+    assert main([*arena, "--dataset", *files, *flags, "--strict"]) == 2
+    assert re.search(r"june\.csv.*'Free'.*\n.*july\.csv.*'Swap'", capsys.readouterr().err)
+    assert main([*arena, "--dataset", *files, *flags]) == 0 and "faults: 2" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["check", CHATS]])

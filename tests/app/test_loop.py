@@ -75,6 +75,8 @@ def test_check_train_serve_and_train_again(export, sellers, tmp_path, monkeypatc
         curl(client, reply, id="a3", messages=messages)
         curl(client, outcome, id="a3", outcome="no_deal", sold_price=None)
 
-    logged = [(row["id"], len(row["messages"]), row["outcome"], row["sold_price"]) for row in load_dialogues("chats.db")]
+    logged = [
+        (row["id"], len(row["messages"]), row["outcome"], row["sold_price"]) for row in load_dialogues("chats.db")
+    ]
     assert logged == [("a1", 2, "deal", 165), ("a2", 4, "deal", 180), ("a3", 4, "no_deal", None)]
     assert main(["eval", "--dataset", "chats.db", "--sellers", "ceiling", "--buyers", "rule", "--episodes", "1"]) == 0

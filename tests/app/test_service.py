@@ -79,6 +79,12 @@ def queued(client, echo, bodies, meanwhile=lambda: None):
     return [future.result() for future in sent]
 
 
+def close_to(reply):
+    """The reply, with scores that may differ in their last digit."""
+    nested = {"candidates": list(map(close_to, reply["candidates"]))} if "candidates" in reply else {}
+    return reply | nested | {"score": pytest.approx(reply["score"], abs=1e-4)}
+
+
 def test_replies_equal_the_pipelines(serve, seller):
     client = serve(seller)
     rows = [{"role": "system", "content": {"event": "opened"}}, {"role": "user", "text": "120? \ud83d", "sent": 3}]
@@ -91,7 +97,7 @@ def test_replies_equal_the_pipelines(serve, seller):
     ]:
         sent = json.dumps(body | {"options": options})
         reply = client.post("/v1/replies", content=sent, headers={"Content-Type": "application/json"}).json()
-        assert reply == pytest.approx(seller(body, **options), abs=1e-4)
+        assert reply == close_to(seller(body, **options))
         assert Reply(**reply).model_dump(exclude_unset=True) == reply
     ended = client.post("/v1/replies", json=dialogue({"role": "buyer", "type": "quit"}))
     assert ended.status_code == 422 and ended.json()["detail"].startswith("messages[0]: the dialogue has ended")
