@@ -18,6 +18,7 @@ _EXPORTS = {
     "ChaiTrainingArguments": "training.arguments",
     "ChatProposer": "speaking.chat",
     "DEFAULT_MODEL": "files",
+    "estimate_revenue": "evaluation.estimate",
     "load_dialogues": "data.load",
     "read_price": "reading.prices",
     "Reader": "reading.reader",

@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("train", help="train a seller; see `chai-hf train --help`")
 
-    arena = commands.add_parser("eval", help="measure what a seller earns against simulated buyers")
+    arena = commands.add_parser("eval", help="measure what a seller earns from simulated buyers and a log's")
     _add_seller(arena)
     arena.add_argument(
         "--dataset",
@@ -109,8 +109,12 @@ def _parser() -> argparse.ArgumentParser:
         help="chai proposer highest hold_firm concede_1|2|5|10 ceiling, or file.py:name (default: all)",
     )
     arena.add_argument(
-        "--buyers", nargs="+", help="rule stingy impatient lowballer fitted lm, or file.py:name (default: all)"
+        "--buyers",
+        nargs="+",
+        help="rule stingy impatient lowballer fitted lm, a market, or file.py:name (default: all)",
     )
+    arena.add_argument("--pace", default="fast", help="fast (the default), normal, patient or a share from 0 to 1")
+    arena.add_argument("--no_estimate", action="store_true", help="skip the estimate from the log's own buyers")
     arena.add_argument("--no_rules", action="store_true", help="switch the owner's rules off")
     arena.add_argument("--batch_size", type=int, default=16, help="episodes played at once")
     arena.add_argument(

@@ -15,6 +15,7 @@ from chai_hf.app.saved_chats import SavedChat
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
 from chai_hf.data.options import reading_arguments
+from chai_hf.dialogue.schema import parse_pace
 
 _CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
 _LISTING_FIELDS = ("title", "price", "description", "category", "currency", "floor", "extras", "notes", "pace")
@@ -36,14 +37,17 @@ def check(args: argparse.Namespace) -> int:
 
 
 def eval(args: argparse.Namespace) -> None:
-    """Run the arena."""
+    """Run the arena, and estimate the revenue from the log's own buyers."""
     if args.floor is not None and not 0 <= args.floor <= 1:
         raise ValueError(f"--floor: must be a share of the list price from 0 to 1, not {args.floor:g}")
     if min(args.episodes, args.batch_size) < 1:
         raise ValueError("--episodes and --batch_size must be 1 or more")
     split = "train" if args.holdout else args.split
-    rows, report = read_dialogues(args.dataset, split, **reading_arguments(args))
-    rows = [row for row in rows if not args.holdout or is_held_out(row, args.holdout)]
+    pace = parse_pace(args.pace, "--pace")
+    whole, report = read_dialogues(args.dataset, split, **reading_arguments(args))
+    rows = [row for row in whole if not args.holdout or is_held_out(row, args.holdout)]
+    if whole and not rows:
+        raise ValueError(f"--holdout: {args.holdout:g} holds out none of this log's few listings; give a larger share")
     if not rows:
         raise ValueError(f"no listing to play on; {report.summary()}")
     if report.faults or report.doubts:
@@ -51,6 +55,7 @@ def eval(args: argparse.Namespace) -> None:
 
     from chai_hf.evaluation import run
     from chai_hf.evaluation.arena import make_scenarios
+    from chai_hf.evaluation.estimate import save_estimate
     from chai_hf.evaluation.report import format_tables
     from chai_hf.training.storage import fingerprint
 
@@ -60,15 +65,20 @@ def eval(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in _CALL_OPTIONS} | {"rules": False if args.no_rules else None}
     weights = pipeline and [pipeline.model.config.to_diff_dict(), next(pipeline.model.q_heads.parameters()).tolist()]
     results = run.run_arena(
-        {name: run.get_seller(name, pipeline, options) for name in seller_names},
+        {name: run.get_seller(name, pipeline, options, pace) for name in seller_names},
         {name: run.get_buyer(name, pipeline) for name in buyer_names},
         make_scenarios(rows, args.episodes, args.seed, args.floor),
         args.output_dir,
-        options | {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)},
+        options
+        | {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)}
+        | ({"pace": pace} if pace else {}),
         args.batch_size,
         args.overwrite,
     )
-    print(f"{format_tables(results)}\n\nThe results, transcripts and plots are in {args.output_dir}.")
+    print(format_tables(results), end="\n\n", flush=True)
+    if "chai" in seller_names and not (args.no_estimate or args.no_rules):
+        print(save_estimate(pipeline, rows, Path(args.output_dir), pace=pace, floor=args.floor, seed=args.seed))
+    print(f"The results, transcripts and plots are in {args.output_dir}.")
 
 
 def demo(args: argparse.Namespace) -> None:

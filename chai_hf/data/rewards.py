@@ -47,6 +47,8 @@ def no_raising(transition: Transition, penalty: float) -> float:
 
 
 REWARDS = {reward.__name__: reward for reward in (revenue, deal_only, utility, fairness, no_raising)}
+PRICED_REWARDS = {"revenue": 1.0, "no_raising": 1.0, "utility": 0.0}
+"""The rewards under which a deal is known to be worth its price, and the share of the penalty that each applies."""
 
 
 def get_reward(reward: str | Reward, no_deal_penalty: float) -> Reward:

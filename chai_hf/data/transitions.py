@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from chai_hf.dialogue.moves import Move
@@ -72,7 +72,7 @@ def dialogue_transitions(dialogue: Mapping[str, Any] | Logged, abandoned: str = 
     (logged,) = read_log([dialogue])
     last = logged.states[-1]
     outcome = abandoned if logged.outcome == "no_deal" and not (last.ended or last.left) else logged.outcome
-    moves = [(state, turn) for state, turn in zip(logged.states, last.turns, strict=False) if turn.role == SELLER]
+    moves = [(state, after.turns[-1]) for state, after in pairwise(logged.states) if after.turns[-1].role == SELLER]
     return [
         Transition(
             state, Move(turn.act, turn.price), index == len(moves), outcome, logged.sold_price, logged.buyer_target

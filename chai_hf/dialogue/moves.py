@@ -36,9 +36,14 @@ def is_settled(state: State) -> bool:
 
 
 def draw_prices(state: State, count: int, lowest_share: float, rng: random.Random, rules: bool = True) -> list[float]:
-    """Uniform prices from `lowest_share` of the ask up to all of it; under the rules, above the floor and the bid."""
+    """Prices from `lowest_share` of the ask up to all of it; under the rules, above the floor and the bid.
+
+    They are uniform. Where they span the whole gap, one falls in each equal part of it, so that none is left bare.
+    """
     ask = standing_ask(state) if rules else state.ask
     lowest = max(lowest_share * ask, state.listing.floor, state.bid or 0.0) if rules else lowest_share * ask
+    if not lowest_share and lowest < ask:
+        return [lowest + (ask - lowest) * (part + rng.random()) / count for part in range(count)]
     return [rng.uniform(min(lowest, ask), ask) for _ in range(count)]
 
 

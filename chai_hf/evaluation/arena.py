@@ -102,7 +102,8 @@ def _view(episode: Episode, role: str, player: Player) -> dict[str, Any]:
         view["buyer_target"] = scenario.buyer_target
     if role == BUYER:
         view["listing"].pop("floor", None)
-    else:
+        view["listing"].pop("pace", None)
+    elif not getattr(player, "knows_bids", False):
         for message in view["messages"]:
             if message["role"] == BUYER and message["type"] == "message" and message["content"]:
                 message["price"] = None

@@ -14,6 +14,7 @@ from chai_hf.dialogue.schema import BUYER, SELLER
 from chai_hf.dialogue.state import State
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
 from chai_hf.evaluation.players import read
+from chai_hf.model.deals import haggling
 
 CHOICES = ("counter", "accept", "leave")
 _QUANTILES = np.linspace(0.025, 0.975, 20)
@@ -29,6 +30,8 @@ class _Behaviour:
     situations: list[list[float]] = field(default_factory=list)
     choices: list[int] = field(default_factory=list)
     steps: list[float] = field(default_factory=list)
+    given: list[float] = field(default_factory=list)
+    """The share of the gap that the seller gave up before each of `steps`."""
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,21 @@ class FittedBuyer:
     Args:
         leaves_early: The chance of leaving before any bid.
         openings: Quantiles of the first bid over the target.
-        steps: Quantiles of the share of the gap that a later bid closes.
-        weights: The logit's weights, (features, choices).
+        steps: Quantiles of the share of the gap that a later bid closes, less what it returns.
+        weights: The logit's weights, (features, choices). The last feature, which may be left out, is the share of
+            the gap that the seller has just given up.
+        returns: How much of that share the buyer adds to its step.
     """
 
     leaves_early: float
     openings: list[float]
     steps: list[float]
     weights: list[list[float]]
+    returns: float = 0.0
 
     @classmethod
     def shipped(cls) -> "FittedBuyer":
-        """The one fitted to 1,007 training dialogues of CraigslistBargain."""
+        """The one fitted to training dialogues of CraigslistBargain that the shipped seller did not learn from."""
         return cls(**json.loads(_SHIPPED.read_text(encoding="utf-8")))
 
     @classmethod
@@ -60,8 +66,10 @@ class FittedBuyer:
         weights = np.zeros((inputs.shape[1], len(CHOICES)))
         for _ in range(3000):
             weights -= 0.5 * (inputs.T @ (_softmax(inputs @ weights) - chosen) + 0.1 * weights) / len(inputs)
-        openings, steps = (np.quantile(values, _QUANTILES).round(3).tolist() for values in (seen.openings, seen.steps))
-        return cls(round(float(np.mean(seen.left_early)), 3), openings, steps, weights.round(3).tolist())
+        returns = round(float(np.polyfit(seen.given, seen.steps, 1)[0]), 3) if np.ptp(seen.given) else 0.0
+        own_steps = np.array(seen.steps) - returns * np.array(seen.given)
+        openings, steps = (np.quantile(values, _QUANTILES).round(3).tolist() for values in (seen.openings, own_steps))
+        return cls(round(float(np.mean(seen.left_early)), 3), openings, steps, weights.round(3).tolist(), returns)
 
     def to_json(self) -> str:
         """The fit, as `FittedBuyer(**json.loads(text))` reads it."""
@@ -70,11 +78,14 @@ class FittedBuyer:
     def closeness(self, dialogues: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
         """Human buyers beside this one, put in the same situations."""
         seen = _observe(dialogues)
-        chances, chosen = _softmax(np.array(seen.situations) @ self.weights), np.eye(len(CHOICES))[seen.choices]
+        chances, chosen = self._chances(seen.situations), np.eye(len(CHOICES))[seen.choices]
         pairs = {
             "leaves before bidding": (np.mean(seen.left_early), self.leaves_early),
             "first bid over target": (np.mean(seen.openings), np.mean(self.openings)),
-            "share of the gap conceded": (np.mean(seen.steps), np.mean(self.steps)),
+            "share of the gap conceded": (
+                np.mean(seen.steps),
+                np.mean(self.steps) + self.returns * np.mean(seen.given),
+            ),
             **{
                 f"answers a counter: {name}": (chosen[:, at].mean(), chances[:, at].mean())
                 for at, name in enumerate(CHOICES)
@@ -92,18 +103,28 @@ class FittedBuyer:
             return formal("quit") if rng.random() < self.leaves_early else bid_message(price, state, rng)
         if state.ask <= state.bid:
             return take_ask(state)
-        choice = rng.choices(CHOICES, _softmax(np.array([_situation(state, target)]) @ self.weights)[0])[0]
-        price = max(state.bid, round_price(state.bid + rng.choice(self.steps) * (state.ask - state.bid), list_price))
+        choice = rng.choices(CHOICES, self._chances([_situation(state, target)])[0])[0]
+        step = rng.choice(self.steps) + self.returns * _given(state)
+        price = max(state.bid, round_price(state.bid + step * (state.ask - state.bid), list_price))
         if choice == "leave":
             return formal("quit")
         return take_ask(state) if choice == "accept" or price >= state.ask else bid_message(price, state, rng)
 
+    def _chances(self, situations: list[list[float]]) -> np.ndarray:
+        return _softmax(np.array(situations)[:, : len(self.weights)] @ self.weights)
+
+
+def _given(state: State) -> float:
+    """The share of the gap that the seller has given up since the buyer's bid."""
+    faced = haggling(state)[1][-1]
+    return min(1.0, max(0.0, (faced - state.ask) / max(faced - (state.bid or 0.0), 1e-9)))
+
 
 def _situation(state: State, target: float) -> list[float]:
-    """The ask against the target and the bid, how far the seller has come down, and how long the haggling is."""
+    """The ask against the target and the bid, how far the seller has come down, the bids, and the last concession."""
     gaps = (state.ask - target, state.ask - (state.bid or 0.0), state.listing.price - state.ask)
     bids = sum(turn.role == BUYER and turn.price is not None for turn in state.turns)
-    return [1.0, *(5 * min(1.0, max(-1.0, gap / state.listing.price)) for gap in gaps), min(bids, 6) / 2]
+    return [1.0, *(5 * min(1.0, max(-1.0, gap / state.listing.price)) for gap in gaps), min(bids, 6) / 2, _given(state)]
 
 
 def _observe(dialogues: Iterable[Mapping[str, Any]]) -> _Behaviour:
@@ -124,6 +145,7 @@ def _observe(dialogues: Iterable[Mapping[str, Any]]) -> _Behaviour:
                 _record(seen, facing, target, "accept" if turn.price >= facing.ask else "counter")
                 if turn.price < facing.ask:
                     seen.steps.append(max(0.0, (turn.price - before.bid) / (facing.ask - before.bid)))
+                    seen.given.append(_given(facing))
                 facing = None
         if facing is not None and not deal:
             _record(seen, facing, target, "leave")

@@ -14,6 +14,7 @@ from chai_hf.evaluation.arena import Scenario, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
 from chai_hf.evaluation.fitted_buyer import FittedBuyer
 from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
+from chai_hf.evaluation.markets import MARKETS
 from chai_hf.evaluation.players import Player
 from chai_hf.evaluation.report import format_tables, measure
 from chai_hf.evaluation.sellers import PICKS, SCRIPTED_SELLERS, PipelineSeller
@@ -30,16 +31,16 @@ logger = logging.getLogger(__name__)
 
 
 def get_buyer(name: str, pipeline: Any) -> Player:
-    """One of `BUYERS`, or a user's own as `file.py:name` or `module:name`."""
+    """One of `BUYERS` or `MARKETS`, or a user's own as `file.py:name` or `module:name`."""
     if name in ("fitted", "lm"):
         return FittedBuyer.shipped() if name == "fitted" else LanguageModelBuyer(pipeline.proposer)
-    return SCRIPTED_BUYERS.get(name) or load_object(name, "buyers", BUYERS)
+    return SCRIPTED_BUYERS.get(name) or MARKETS.get(name) or load_object(name, "buyers", (*BUYERS, *MARKETS))
 
 
-def get_seller(name: str, pipeline: Any, options: Mapping[str, Any]) -> Any:
+def get_seller(name: str, pipeline: Any, options: Mapping[str, Any], pace: str | float = "fast") -> Any:
     """One of `SELLERS`, or a user's own. `options` are the pipeline's."""
     if name in PICKS:
-        return PipelineSeller(pipeline, PICKS[name], options)
+        return PipelineSeller(pipeline, PICKS[name], options, pace)
     return SCRIPTED_SELLERS.get(name) or load_object(name, "sellers", SELLERS)
 
 

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chai_hf.dialogue.moves import Move
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.schema import parse_dialogue
+from chai_hf.dialogue.state import Act, State, replay
 from chai_hf.evaluation.players import buyer_limit, read
+from chai_hf.model.scoring import best_moves
+from chai_hf.reading.transcript import read_turns
 from chai_hf.speaking.candidates import CandidateMaker
 
 
-def _reply(state: State, move: Move, rng: random.Random) -> dict[str, Any]:
+def plain_reply(state: State, move: Move, rng: random.Random) -> dict[str, Any]:
+    """A move in plain wording."""
     return CandidateMaker(state, [], rng).pair([move])[0].as_reply(state)
 
 
@@ -25,11 +29,11 @@ class ScriptedSeller:
         state, rng = read(dialogue)
         floor = state.listing.floor
         if state.buyer_offer is not None and state.buyer_offer >= floor:
-            return _reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
+            return plain_reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
         ask = max(floor, 0.01, round(state.ask - state.fresh_bid * self.concession * state.listing.price, 2))
         if state.bid is not None and state.bid >= ask:
-            return _reply(state, Move(Act.AGREE, min(state.bid, state.ask)), rng)
-        return _reply(state, Move(Act.ASK, ask), rng)
+            return plain_reply(state, Move(Act.AGREE, min(state.bid, state.ask)), rng)
+        return plain_reply(state, Move(Act.ASK, ask), rng)
 
 
 class Ceiling:
@@ -42,8 +46,8 @@ class Ceiling:
         limit = int(100 * buyer_limit(state.listing.price, dialogue["buyer_target"])) / 100
         price = max(state.listing.floor, limit, min(state.ask, state.bid or 0.0))
         if state.buyer_offer is not None and state.buyer_offer >= price:
-            return _reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
-        return _reply(state, Move(Act.OFFER, price), rng)
+            return plain_reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
+        return plain_reply(state, Move(Act.OFFER, price), rng)
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,15 @@ class PipelineSeller:
     pipeline: Any
     pick: str = "critic"
     options: Mapping[str, Any] = field(default_factory=dict)
+    pace: str | float = "fast"
     batched = True
 
     def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         replies = self.pipeline(
-            dialogues, batch_size=len(dialogues), return_candidates=self.pick != "critic", **self.options
+            _at_pace(dialogues, self.pace),
+            batch_size=len(dialogues),
+            return_candidates=self.pick != "critic",
+            **self.options,
         )
         if self.pick == "critic":
             return replies
@@ -72,6 +80,28 @@ class PipelineSeller:
         return (
             max(candidates, key=lambda candidate: candidate["price"] or 0) if self.pick == "highest" else candidates[0]
         )
+
+
+@dataclass(frozen=True)
+class PlainSeller:
+    """A trained seller's reader and critic, in plain wording. No language model runs, so it plays many times faster."""
+
+    model: Any
+    pace: str | float = "fast"
+    batched = True
+
+    def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        parsed = [parse_dialogue(dialogue) for dialogue in _at_pace(dialogues, self.pace)]
+        states = [
+            (replay(dialogue, readings)[-1], random.Random(f"{raw.get('seed')}/{len(readings)}"))
+            for raw, dialogue, readings in zip(dialogues, parsed, read_turns(parsed, self.model.reader), strict=True)
+        ]
+        moves = best_moves(self.model, states)
+        return [plain_reply(state, move, rng) for (state, rng), move in zip(states, moves, strict=True)]
+
+
+def _at_pace(dialogues: Sequence[Mapping[str, Any]], pace: str | float) -> list[dict[str, Any]]:
+    return [{**dialogue, "listing": {**dialogue["listing"], "pace": pace}} for dialogue in dialogues]
 
 
 PICKS = {"chai": "critic", "proposer": "random", "highest": "highest"}

@@ -26,7 +26,14 @@ class SellerSettings:
     )
     counter_prices: int = field(default=5, metadata={"help": "Counter prices that a reply chooses among."})
     lowest_price_share: float = field(
-        default=0.7, metadata={"help": "Prices are drawn from this share of the last ask up to all of it."}
+        default=0.7,
+        metadata={"help": "Prices are drawn from this share of the last ask up to all of it; 0 spans the whole gap."},
+    )
+    known_values: bool = field(
+        default=False,
+        metadata={
+            "help": "Learn only the chance and price of a deal. This critic heeds the pace and the buyer's words."
+        },
     )
     text_features: int = field(
         default=4, metadata={"help": "Dimensions that each text embedding is projected to; 0 for none."}
@@ -45,7 +52,7 @@ class SellerSettings:
         for name, valid, wanted in [
             ("method", self.method in METHODS, f"one of {', '.join(METHODS)}"),
             ("wording", self.wording in WORDINGS, " or ".join(WORDINGS)),
-            ("lowest_price_share", 0 < self.lowest_price_share <= 1, "above 0 and at most 1"),
+            ("lowest_price_share", 0 <= self.lowest_price_share <= 1, "from 0 to 1"),
             ("text_features", self.text_features >= 0, "0 or more"),
             ("text_dropout", 0 <= self.text_dropout < 1, "at least 0 and below 1"),
             *((name, getattr(self, name) > 0, "above 0") for name in _POSITIVE),
@@ -68,6 +75,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         lora_depth: The share of the backbone's blocks, from the top, that the adapter covers.
         max_context: The most tokens of a dialogue that the proposer reads.
         script_version: That of the script which the proposer learned.
+        words_width: That of the reader's embeddings, where the critic found signs in buyers' words; else 0.
         training: The data, settings and results of the run that made the seller, for its card.
     """
 
@@ -85,6 +93,7 @@ class ChaiCriticConfig(PreTrainedConfig):
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
         script_version: int = DIALOGUE_SCRIPT,
+        words_width: int = 0,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:
@@ -93,7 +102,7 @@ class ChaiCriticConfig(PreTrainedConfig):
                 f"{FORMAT_VERSION}; upgrade chai-hf"
             )
         check_script_version(script_version, "this seller")
-        self.script_version = script_version
+        self.script_version, self.words_width = script_version, words_width
         if not isinstance(text_config, PreTrainedConfig):
             text_config = AutoConfig.for_model(**({"model_type": "gpt2"} | (text_config or {})))
         self.text_config = copy.deepcopy(text_config)  # the parent class resets its attention, which a live model needs

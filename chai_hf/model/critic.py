@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel
 from transformers.utils import ModelOutput
 
+from chai_hf.dialogue.state import State
 from chai_hf.model import checkpoint, features, hub
 from chai_hf.model.adapter import add_adapter
 from chai_hf.model.config import ChaiCriticConfig
+from chai_hf.model.deals import SIGNS, WORDS, BuyerWords, DealHeads, deal_features
 from chai_hf.model.features import ACT, ASK, BID, DRAWN, PADDING, PRICE, TEXT
 from chai_hf.model.heads import PricePolicy, QHeads, TextProjection
 from chai_hf.reading.reader import Reader
@@ -48,7 +51,9 @@ class ChaiCriticModel(PreTrainedModel):
     def __init__(self, config: ChaiCriticConfig, language_model: Any = None, tokenizer: Any = None) -> None:
         super().__init__(config)
         inputs = features.STATE_FEATURES + features.ACTION_FEATURES + 2 * config.text_features
-        self.q_heads = QHeads(inputs, config.head_size, config.num_critics)
+        kind, inputs = (DealHeads, config.text_features) if config.known_values else (QHeads, inputs)
+        self.q_heads = kind(inputs, config.head_size, config.num_critics)
+        self.buyer_words = BuyerWords(config.words_width) if config.known_values else None
         self.price_policy = PricePolicy(config.head_size) if config.method == "brac" else None
         self.post_init()
         # What follows comes after `post_init`, which would initialise it again.
@@ -66,6 +71,10 @@ class ChaiCriticModel(PreTrainedModel):
     def reader(self) -> Reader:
         """What reads the turns, and is saved with the seller. Until one is set, the default."""
         return Reader.from_pretrained()
+
+    def describe(self, state: State) -> np.ndarray:
+        """A state as `forward` takes it."""
+        return deal_features(state, self.buyer_words(state)) if self.buyer_words else features.state_features(state)
 
     def _init_weights(self, module: torch.nn.Module) -> None:
         """The heads keep torch's own initialisation."""
@@ -89,7 +98,7 @@ class ChaiCriticModel(PreTrainedModel):
         """Score candidates.
 
         Args:
-            states: (states, features), from `features.state_features`.
+            states: (states, features), from `describe`.
             embeddings: (states, texts, width): the context's embedding, then the utterances'.
             candidates: (states, candidates, 4), from `features.candidate_rows`.
             target: Use the target heads.
@@ -128,20 +137,19 @@ class ChaiCriticModel(PreTrainedModel):
         return prices.maximum(states[:, BID, None]).minimum(states[:, ASK, None]) if self.config.rules else prices
 
     def _q_values(
-        self, heads: QHeads, states: torch.Tensor, texts: torch.Tensor, candidates: torch.Tensor
+        self, heads: torch.nn.Module, states: torch.Tensor, texts: torch.Tensor, candidates: torch.Tensor
     ) -> torch.Tensor:
         owner, place = (candidates[..., ACT] != PADDING).nonzero(as_tuple=True)
         rows, state = candidates[owner, place], states[owner]
-        action = features.action_features(state, rows)
-        if not self.config.derived_features:
-            state = torch.nn.functional.pad(
-                state[:, : features.BASIC_STATE], (0, state.shape[1] - features.BASIC_STATE)
-            )
-            action = torch.nn.functional.pad(
-                action[:, : features.BASIC_ACTION], (0, action.shape[1] - features.BASIC_ACTION)
-            )
         wording = texts[owner, rows[:, TEXT].long()] * (rows[:, TEXT, None] > 0)
-        values = heads(torch.cat([state, action, texts[owner, 0], wording], dim=1))
+        if self.config.known_values:
+            values = heads(_widened(state, WORDS + SIGNS), rows, wording)
+        else:
+            action = features.action_features(state, rows)
+            if not self.config.derived_features:
+                state = _widened(state[:, : features.BASIC_STATE], state.shape[1])
+                action = _widened(action[:, : features.BASIC_ACTION], action.shape[1])
+            values = heads(torch.cat([state, action, texts[owner, 0], wording], dim=1))
         return values.new_full((*candidates.shape[:2], values.shape[1]), -torch.inf).index_put((owner, place), values)
 
     @classmethod
@@ -178,6 +186,10 @@ class ChaiCriticModel(PreTrainedModel):
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoModel") -> None:
         """Do nothing: a saved seller points to the installed package, and holds no copy of its source."""
+
+
+def _widened(columns: torch.Tensor, width: int) -> torch.Tensor:
+    return torch.nn.functional.pad(columns, (0, width - columns.shape[1]))
 
 
 AutoModel.register(ChaiCriticConfig, ChaiCriticModel, exist_ok=True)

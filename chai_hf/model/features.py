@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import State
 from chai_hf.speaking.candidates import Candidate
@@ -15,6 +16,7 @@ ACTS = 7
 """The acts that a critic has inputs for. Stored critics depend on it, so it does not follow `Act`."""
 BASIC_STATE = 3 + ACTS
 STATE_FEATURES = BASIC_STATE + 10
+FRESH_BID, AGREED = BASIC_STATE, BASIC_STATE + 3
 BASIC_ACTION = 1 + ACTS
 ACTION_FEATURES = BASIC_ACTION + 5
 
@@ -69,6 +71,20 @@ def candidate_rows(candidates: Sequence[Candidate], state: State, first_text: in
         ],
         np.float32,
     )
+
+
+def move_rows(moves: Sequence[Move], state: State) -> np.ndarray:
+    """A row for each move, with no wording."""
+    return np.array([(int(move.act), _share(move.price, state), 0, move.drawn) for move in moves], np.float32)
+
+
+def padded(rows: Sequence[np.ndarray]) -> np.ndarray:
+    """States' candidates as one array, filled out with rows that hold none."""
+    whole = np.zeros((len(rows), max(map(len, rows)), 4), np.float32)
+    whole[..., ACT] = PADDING
+    for target, own in zip(whole, rows, strict=True):
+        target[: len(own)] = own
+    return whole
 
 
 def action_features(states: torch.Tensor, candidates: torch.Tensor) -> torch.Tensor:

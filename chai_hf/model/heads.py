@@ -7,9 +7,10 @@ from torch.distributions import Normal
 from chai_hf.model.features import ASK, BID, HAS_BID, STATE_FEATURES
 
 
-def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
+def mlp(inputs: int, width: int, outputs: int, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
+    """Two hidden layers."""
     return nn.Sequential(
-        nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+        nn.Linear(inputs, width), activation(), nn.Linear(width, width), activation(), nn.Linear(width, outputs)
     )
 
 
@@ -18,7 +19,7 @@ class QHeads(nn.Module):
 
     def __init__(self, inputs: int, width: int, count: int) -> None:
         super().__init__()
-        self.networks = nn.ModuleList(_mlp(inputs, width, 1) for _ in range(count))
+        self.networks = nn.ModuleList(mlp(inputs, width, 1) for _ in range(count))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(rows, features) to (rows, networks)."""
@@ -60,7 +61,7 @@ class PricePolicy(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.network = _mlp(STATE_FEATURES, width, 2)
+        self.network = mlp(STATE_FEATURES, width, 2)
         self.register_buffer("prior_weights", torch.tensor([0.9, 0.0, 0.0, 0.0]))
         self.register_buffer("prior_spread", torch.tensor(0.1))
 
@@ -78,7 +79,7 @@ class PricePolicy(nn.Module):
     def forward(self, states: torch.Tensor) -> Normal:
         """The policy, as a correction to the prior."""
         prior = self.prior(states)
-        shift, stretch = self.network(states).float().unbind(-1)
+        shift, stretch = self.network(states[:, :STATE_FEATURES]).float().unbind(-1)
         return Normal(prior.loc + prior.scale * shift, prior.scale * stretch.clamp(-4, 1).exp(), validate_args=False)
 
     @staticmethod

@@ -1,14 +1,17 @@
 """The critic at work on one state: the prices that it is offered, and its scores."""
 
 import random
+import warnings
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
-from chai_hf.dialogue.moves import draw_prices
+from chai_hf.dialogue.moves import Move, draw_prices, legal_moves
+from chai_hf.dialogue.schema import PACES
 from chai_hf.dialogue.state import State
 from chai_hf.model.critic import ChaiCriticModel
-from chai_hf.model.features import candidate_rows, state_features
+from chai_hf.model.features import candidate_rows, move_rows, padded, state_features
 from chai_hf.speaking.candidates import Candidate
 
 
@@ -30,6 +33,22 @@ def score_candidates(
     model: ChaiCriticModel, state: State, candidates: Sequence[Candidate], embeddings: torch.Tensor
 ) -> list[float]:
     """Each candidate's Q-value. `embeddings` holds the context's, then each utterance's."""
-    parts = (state_features(state), embeddings, candidate_rows(candidates, state))
+    if not model.config.known_values and state.listing.pace not in (PACES["fast"], PACES["normal"]):
+        warnings.warn(
+            "this seller was trained without known_values, so it ignores the pace; train it again", stacklevel=2
+        )
+    parts = (model.describe(state), embeddings, candidate_rows(candidates, state))
     scores = model(*(torch.as_tensor(part, device=model.device)[None] for part in parts)).scores[0]
     return [round(score, 5) for score in scores.nan_to_num().tolist()]
+
+
+@torch.no_grad()
+def best_moves(model: ChaiCriticModel, states: Sequence[tuple[State, random.Random]]) -> list[Move]:
+    """The move that the seller would make in each state, were it to use plain wording. No language model runs."""
+    rules = model.config.rules
+    moves = [legal_moves(state, counter_prices(model, state, None, rules, rng), rules) for state, rng in states]
+    rows = padded([move_rows(own, state) for own, (state, _) in zip(moves, states, strict=True)])
+    described = np.array([model.describe(state) for state, _ in states])
+    context = model.state_text.mean.expand(len(states), 1, -1)
+    scores = model(*(torch.as_tensor(part, device=model.device) for part in (described, context, rows))).scores
+    return [own[best] for own, best in zip(moves, scores.argmax(1).tolist(), strict=True)]

@@ -17,6 +17,8 @@ SUSPICIOUS = 0.15
 """Nor does it rest on a turn that is this likely to hide a condition, a fraud or another language."""
 MAX_QUESTIONS = 5
 
+_RAISED = {"scam": 0.3}
+"""A flag is raised at even odds, but a scam sooner: to play along costs more than a needless handoff."""
 _ASSENT = ("take", "yes", "ack")
 _RISKS = (*TERMS, "scam", "complaint", "language")
 _CONDITIONS = {name: name for name in TERMS} | {"freebie": "free items"}
@@ -40,7 +42,7 @@ def decode(
     """The reading, and the kind and words of each question that is still to be looked up in the listing."""
     intents = dict(zip(INTENTS, chances.intent.softmax(0).tolist(), strict=True))
     flags = dict(zip(FLAGS, (chances.flags.sigmoid() * (role != SELLER)).tolist(), strict=True))
-    intent, raised = max(intents, key=intents.__getitem__), [flag for flag in FLAGS if flags[flag] > 0.5]
+    intent, raised = max(intents, key=intents.__getitem__), [flag for flag in FLAGS if flags[flag] > _RAISED.get(flag, 0.5)]
     if "language" in raised:
         intent, raised = "none", ["language"]
     intent = "none" if intent == "gone" and role != SELLER else intent

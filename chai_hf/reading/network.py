@@ -68,6 +68,8 @@ class Encoded:
     ids: torch.Tensor
     hidden: torch.Tensor
     mask: torch.Tensor
+    gist: torch.Tensor | None = None
+    """Each text's mean state in the middle layers. They keep its tone, which the last ones give up for its topic."""
 
     def __getitem__(self, rows: Any) -> "Encoded":
         width = int(self.mask[rows].sum(1).max())
@@ -114,15 +116,19 @@ class ReaderNetwork(nn.Module):
         packed[:, places] = torch.stack([ids[mask], hints[mask], position, owner + 1])
         device = self.match_weights.device
         words, hinted, positions, owners = packed.view(4, -1, width).to(device)
-        states = self.encoder(
+        layers = self.encoder(
             inputs_embeds=self.encoder.get_input_embeddings()(words) + self.hints(hinted),
             position_ids=positions,
             token_type_ids=torch.zeros_like(words),
             attention_mask=-1e4 * (owners[:, None, :, None] != owners[:, None, None, :]),
-        )[0].flatten(0, 1)
+            output_hidden_states=True,
+        ).hidden_states
+        states, half = layers[-1].flatten(0, 1), len(layers) // 2
+        middle = torch.stack(layers[half : half + 2]).detach().sum(0).flatten(0, 1)[places].float()
+        gist = normalize(middle.new_zeros(len(texts), middle.shape[1]).index_add(0, owner.to(device), middle))
         hidden = torch.zeros(*ids.shape, states.shape[1], device=device)
         hidden[mask] = states[places].float()
-        return Encoded(ids.to(device), hidden, mask.to(device))
+        return Encoded(ids.to(device), hidden, mask.to(device), gist)
 
     def meaning(self, turns: Encoded) -> tuple[torch.Tensor, ...]:
         """Logits of each turn's intent and flags, and of each token's role and tag."""

@@ -136,7 +136,8 @@ class Reader:
             for text, found, (role, _, listing) in zip(texts, figures, turns, strict=True)
         ]
         encoded = self.network.encode(tokens)
-        logits, embeddings = self.network.meaning(encoded), torch.nn.functional.normalize(encoded.pooled()).numpy()
+        assert encoded.gist is not None
+        logits, embeddings = self.network.meaning(encoded), encoded.gist.numpy()
         readings, asked = [], []
         for row, (role, content, listing) in enumerate(turns):
             chances = Chances(tokens[row], *(part[row] for part in logits))

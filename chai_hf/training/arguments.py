@@ -43,7 +43,12 @@ class ChaiTrainingArguments(TrainingArguments):
             "help": "The result of a failed dialogue that nobody formally ended: no_deal, or unknown to leave it out."
         },
     )
-    num_utterances: int = field(default=5, metadata={"help": "Utterances proposed for each transition."})
+    num_utterances: int = field(
+        default=5, metadata={"help": "Utterances proposed for each transition. With 0 the critic learns prices alone."}
+    )
+    imagined_dialogues: int = field(
+        default=0, metadata={"help": "With known_values: also learn from this many, with buyers modelled on the log."}
+    )
     num_prices: int = field(default=5, metadata={"help": "Prices drawn for each set of candidates."})
     price_draws: int = field(default=4, metadata={"help": "Sets of candidates for each transition; a step takes one."})
     proposal_batch_size: int = field(default=16, metadata={"help": "States that are proposed for at once."})
@@ -59,7 +64,7 @@ class ChaiTrainingArguments(TrainingArguments):
 
     def __post_init__(self) -> None:
         for name, valid, wanted in [
-            *((name, getattr(self, name) >= 0, "0 or more") for name in ("cql_alpha", "brac_kl_weight")),
+            *((name, getattr(self, name) >= 0, "0 or more") for name in _NOT_NEGATIVE),
             ("no_deal_penalty", self.no_deal_penalty > -10, "above -10, or no deal would beat the list price"),
             *((name, 0 < getattr(self, name) <= 1, "above 0 and at most 1") for name in ("gamma", "tau")),
             *((name, getattr(self, name) >= 1, "1 or more") for name in _COUNTS),
@@ -71,11 +76,12 @@ class ChaiTrainingArguments(TrainingArguments):
         super().__post_init__()
 
 
-_COUNTS = ("n_step", "num_utterances", "num_prices", "price_draws", "proposal_batch_size")
+_NOT_NEGATIVE = ("cql_alpha", "brac_kl_weight", "num_utterances", "imagined_dialogues")
+_COUNTS = ("n_step", "num_prices", "price_draws", "proposal_batch_size")
 
 RECORDED = (
     *("reward", "no_deal_penalty", "abandoned", "cql_alpha", "gamma", "tau", "n_step", "brac_kl_weight"),
     *("num_utterances", "num_prices", "price_draws", "learning_rate", "lr_scheduler_type", "weight_decay", "max_steps"),
-    *("num_train_epochs", "per_device_train_batch_size", "gradient_accumulation_steps", "seed"),
+    *("num_train_epochs", "per_device_train_batch_size", "gradient_accumulation_steps", "seed", "imagined_dialogues"),
 )
 """The arguments that are saved with a seller."""

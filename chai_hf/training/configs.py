@@ -32,7 +32,12 @@ def read_config(name: str, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
     parent = str(config.pop("extends", ""))
     if parent and (path.parent / parent).is_file():
         parent = str(path.parent / parent)
-    return (read_config(parent, (*seen, path.resolve())) if parent else {}) | config
+    return _over(read_config(parent, (*seen, path.resolve())) if parent else {}, config)
+
+
+def _over(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A setting that is given by hand is no longer chosen from the log."""
+    return base | {"choose": [name for name in base.get("choose") or () if name not in given]} | given
 
 
 def parse_with_config(classes: Sequence[type], argv: Sequence[str]) -> tuple[Any, ...]:
@@ -41,12 +46,12 @@ def parse_with_config(classes: Sequence[type], argv: Sequence[str]) -> tuple[Any
 
     first = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     first.add_argument("--config")
-    first.add_argument("--dataset", default="sample")
+    first.add_argument("--dataset", nargs="+", default=["sample"])
     try:
         named, _ = first.parse_known_args(argv)
     except argparse.ArgumentError as error:
         raise ValueError(str(error)) from None
-    config = read_config(named.config or ("sample" if named.dataset == "sample" else "seller"))
+    config = read_config(named.config or ("sample" if named.dataset == ["sample"] else "seller"))
     if unknown := sorted(map(str, config.keys() - {item.name for cls in classes for item in fields(cls)})):
         raise ValueError(f"config: {unknown[0]} is no setting; `chai-hf train --help` lists them")
 
@@ -56,6 +61,9 @@ def parse_with_config(classes: Sequence[type], argv: Sequence[str]) -> tuple[Any
 
     parser = Parser(classes, prog="chai-hf train", allow_abbrev=False)
     parser.add_argument("--config", help=f"A YAML file, or one of: {', '.join(shipped_configs())}.")
+    flags = {word.split("=")[0] for word in argv}
+    given = {action.dest for action in parser._actions if flags & set(action.option_strings)}
+    config["choose"] = [name for name in config.get("choose") or () if name not in given]
     # As text, a value goes through the same conversion as one on the command line.
     parser.set_defaults_with_config(
         **{name: str(value) if isinstance(value, int | float) else value for name, value in config.items()}

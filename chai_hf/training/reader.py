@@ -4,19 +4,21 @@ import random
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, HfArgumentParser, Trainer, TrainingArguments, set_seed
 
 from chai_hf.data.load import read_dialogues
 from chai_hf.dialogue.reading import INTENTS
 from chai_hf.dialogue.schema import BUYER
-from chai_hf.files import shipped
+from chai_hf.files import locked_folder, shipped
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.network import FLAGS, ROLES, TAGS, ReaderNetwork, fact_tokens, turn_tokens
 from chai_hf.reading.packing import pack, unpack
@@ -48,7 +50,7 @@ class ReaderArguments:
     )
     max_steps: int = field(default=1800, metadata={"help": f"Each takes {_TURNS} turns and {_LISTINGS} listings."})
     learning_rate: float = field(default=1.5e-4, metadata={"help": "The encoder's peak learning rate."})
-    bits: int = field(default=5, metadata={"help": "Bits for each stored weight of the layers, up to 8."})
+    bits: int = field(default=4, metadata={"help": "Bits for each stored weight of the layers, up to 8."})
     word_bits: int = field(default=4, metadata={"help": "Bits for each weight of the table of words, which is frozen."})
     seed: int = field(default=0, metadata={"help": "Seeds the heads, the order and the variations."})
     use_cpu: bool = field(default=False, metadata={"help": "Train on the CPU even where there is an accelerator."})
@@ -69,6 +71,15 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def train_reader(settings: ReaderArguments) -> None:
     """Train, going on from a killed run, and leave a reader in `output_dir`."""
+    with locked_folder(settings.output_dir, "--output_dir") if _is_first(settings) else nullcontext():
+        _train(settings)
+
+
+def _is_first(settings: ReaderArguments) -> bool:
+    return PartialState(cpu=settings.use_cpu).is_main_process
+
+
+def _train(settings: ReaderArguments) -> None:
     output, tables = Path(settings.output_dir), shipped("recipes") / "reader"
     if (output / RECORD).exists() and not settings.overwrite:
         raise ValueError(f"output_dir: {output} holds a finished reader; give another folder, or add --overwrite")

@@ -1,20 +1,24 @@
 """The whole recipe: dialogues, proposer, proposals, critic. Killed at any point, the same command goes on."""
 
+import json
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import broadcast_object_list
 from transformers import set_seed
 
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
-from chai_hf.data.report import printable
-from chai_hf.data.rewards import dialogue_rewards, get_reward
+from chai_hf.data.options import ReadingOptions, reading_arguments
+from chai_hf.data.report import Faults, printable
+from chai_hf.data.rewards import PRICED_REWARDS, dialogue_rewards, get_reward
 from chai_hf.data.transitions import dialogue_transitions, read_log
-from chai_hf.files import cache_home
+from chai_hf.files import cache_home, check_folder, locked_folder, whole_folder
 from chai_hf.model.base import hide_loading_bars
 from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD, READER
 from chai_hf.model.config import SellerSettings
@@ -22,6 +26,7 @@ from chai_hf.model.critic import ChaiCriticModel
 from chai_hf.model.hub import require_token
 from chai_hf.reading.reader import Reader
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
+from chai_hf.training.choice import CHOOSABLE, choose_settings, format_choice
 from chai_hf.training.configs import parse_with_config
 from chai_hf.training.proposals import script_of
 from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer, proposer_key
@@ -29,6 +34,7 @@ from chai_hf.training.resources import measured, release_freed_memory, reuse_fre
 from chai_hf.training.storage import fingerprint
 from chai_hf.training.table import prepare_table
 from chai_hf.training.trainer import ChaiTrainer
+from chai_hf.training.trial import try_backbone
 
 CHECKPOINTS = ".chai-checkpoints"
 
@@ -38,10 +44,12 @@ or give your own logs as --dataset, after `chai-hf check FILE`."""
 
 
 @dataclass
-class RecipeArguments:
+class RecipeArguments(ReadingOptions):
     """What to train on, and which stages to run."""
 
-    dataset: str = field(default="sample", metadata={"help": "A file, a Hub id, craigslist_bargain or sample."})
+    dataset: list[str] = field(
+        default_factory=lambda: ["sample"], metadata={"help": "Files, a Hub id, craigslist_bargain or sample."}
+    )
     eval_dataset: str | None = field(
         default=None, metadata={"help": "Held-out dialogues; of a source with splits, validation."}
     )
@@ -52,16 +60,16 @@ class RecipeArguments:
     holdout: float = field(
         default=0.0, metadata={"help": "Keep this share of the listings out, to tune on; see `chai-hf eval --holdout`."}
     )
-    decimal: str | None = field(
-        default=None, metadata={"help": "The decimal mark of prices in a file, where it is in doubt."}
-    )
-    encoding: str | None = field(default=None, metadata={"help": "A file's encoding, where it is in doubt."})
     proposer: str | None = field(
         default=None, metadata={"help": "Reuse the proposer in this folder, or that of this seller."}
     )
     reader: str | None = field(
         default=None,
         metadata={"help": "A folder from recipes/train_reader.py; by default that of --proposer's seller."},
+    )
+    choose: list[str] = field(
+        default_factory=list,
+        metadata={"help": f"Settings to choose from the log: none, or some of {', '.join(CHOOSABLE)}."},
     )
     proposer_only: bool = field(
         default=False, metadata={"help": "Stop after fine-tuning, and write the proposer to output_dir."}
@@ -74,6 +82,12 @@ class RecipeArguments:
         metadata={"help": "Replace a finished model in output_dir.", "aliases": ["--overwrite_output_dir"]},
     )
 
+    def __post_init__(self) -> None:
+        self.dataset = [self.dataset] if isinstance(self.dataset, str) else self.dataset
+        self.choose = [name for name in self.choose if name != "none"]
+        if unknown := sorted(set(self.choose) - set(CHOOSABLE)):
+            raise ValueError(f"choose: {unknown[0]} cannot be chosen; give none, or some of {', '.join(CHOOSABLE)}")
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Train from command-line arguments, over the shipped seller's config or the one that `--config` names."""
@@ -85,13 +99,21 @@ def train_seller(
     recipe: RecipeArguments, tuning: ProposerArguments, settings: SellerSettings, args: ChaiTrainingArguments
 ) -> None:
     """Run every stage that is not done yet, and leave a seller in `args.output_dir`."""
+    check_folder(args.cache_dir or cache_home(), "--cache_dir" if args.cache_dir else "CHAI_HF_CACHE")
+    with locked_folder(args.output_dir, "--output_dir") if args.process_index == 0 else nullcontext():
+        _run_stages(recipe, tuning, settings, args)
+
+
+def _run_stages(
+    recipe: RecipeArguments, tuning: ProposerArguments, settings: SellerSettings, args: ChaiTrainingArguments
+) -> None:
     say = print if args.should_save else lambda *_, **__: None
     output, stages = Path(args.output_dir), {}
     _check_output(output, recipe, args)
     share_cores(recipe.num_threads)
     reuse_freed_memory()
     hide_loading_bars()
-    if recipe.dataset == "sample":
+    if recipe.dataset == ["sample"]:
         say(_TRY_OUT, flush=True)
     with measured() as stages["data"]:
         reader = _reader(recipe)
@@ -104,25 +126,35 @@ def train_seller(
         release_freed_memory()
     if recipe.proposer_only:
         if args.should_save:
-            shutil.copytree(proposer, output, dirs_exist_ok=True)
+            with whole_folder(output, update=True, last=PROPOSER_RECORD) as scratch:
+                shutil.copytree(proposer, scratch, dirs_exist_ok=True)
             shutil.rmtree(output / CHECKPOINTS, ignore_errors=True)
         say(f"The proposer is in {output}. Reuse it with --proposer {output}")
         return
 
+    if settings.known_values and not (settings.rules and args.reward in PRICED_REWARDS):
+        say("Without the rules, or with this reward, no value is known beforehand: the critic learns all, and no pace.")
+        settings = replace(settings, known_values=False)
+    set_seed(args.seed)
+    model = ChaiCriticModel.from_proposer(proposer, **asdict(settings)).to(args.device)
+    model.reader = reader
+    if recipe.choose and settings.known_values:
+        with measured() as stages["choice"]:
+            model.config.training["choice"] = choice = _choice(model, dialogues, recipe.choose, args, say)
+        vars(args).update(choice["chosen"])
     with measured() as stages["proposals"]:
-        set_seed(args.seed)
-        model = ChaiCriticModel.from_proposer(proposer, **asdict(settings)).to(args.device)
-        model.reader = reader
-        tables = [prepare_table(model, part, args) if part else None for part in (dialogues, held_out)]
+        tables = [
+            prepare_table(model, dialogues, args, True),
+            prepare_table(model, held_out, args) if held_out else None,
+        ]
     assert tables[0] is not None
-    model.config.training["data"] = _describe(recipe.dataset, dialogues) | {"transitions": len(tables[0].state)}
+    model.config.training["data"] = _describe(recipe.dataset[0], dialogues) | {"transitions": len(tables[0].state)}
 
     run = fingerprint(
         map(script_of, dialogues),
         tables[0].reward.tolist(),
         model.config.to_dict(),
-        [getattr(args, name) for name in RECORDED],
-        args.world_size,
+        _recorded(args),
     )
     with measured() as stages["critic"]:
         args.output_dir = str(output / CHECKPOINTS / f"critic-{run}")
@@ -144,8 +176,6 @@ def train_seller(
 
 def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArguments) -> None:
     """Whatever would fail at the end fails now."""
-    if output.is_file():
-        raise ValueError(f"output_dir: {output} is a file; give a folder")
     if not recipe.overwrite and any((output / name).exists() for name in (CONFIG, PROPOSER_RECORD)):
         raise ValueError(f"output_dir: {output} holds a finished model; give another folder, or add --overwrite")
     if not recipe.overwrite and (output / "README.md").exists() and not (output / CHECKPOINTS).exists():
@@ -164,10 +194,10 @@ def _reader(recipe: RecipeArguments) -> Reader:
 
 
 def _load(recipe: RecipeArguments, reader: Reader, args: ChaiTrainingArguments, say: Any) -> tuple[Any, Any]:
-    def read(source: str, split: str) -> list[dict[str, Any]]:
-        rows, report = read_dialogues(source, split, decimal=recipe.decimal, encoding=recipe.encoding)
+    def read(source: str | list[str], split: str) -> list[dict[str, Any]]:
+        rows, report = read_dialogues(source, split, **reading_arguments(recipe))
         if not rows:
-            raise ValueError(report.format())
+            raise Faults(report.format())
         warnings = [f"Warning: {warning}" for warning in report.warnings if split == "train"]
         say(report.summary(), *warnings, sep="\n", flush=True)
         return rows
@@ -176,13 +206,18 @@ def _load(recipe: RecipeArguments, reader: Reader, args: ChaiTrainingArguments, 
         rows = read(recipe.dataset, "train")
         training = [row for row in rows if not is_held_out(row, recipe.holdout)][: recipe.max_dialogues]
         rows = [row for row in rows if is_held_out(row, recipe.holdout)]
+        if recipe.holdout and not (rows and training):
+            raise ValueError(
+                f"--holdout: {recipe.holdout:g} holds out {'all' if rows else 'none'} of this log's few listings; "
+                "give another share, or leave it out"
+            )
         rows = read(recipe.eval_dataset, "validation") if recipe.eval_dataset else rows
     dialogues, held_out = read_log(training, reader), read_log(rows[: recipe.max_eval_dialogues], reader)
     reward = get_reward(args.reward, args.no_deal_penalty)
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not recipe.proposer_only and not any(map(any, rewards)):
         raise ValueError(
-            f"{printable(recipe.dataset)}: no seller turn earns a reward; add an outcome or sold_price column "
+            f"{printable(recipe.dataset[0])}: no seller turn earns a reward; add an outcome or sold_price column "
             "(see `chai-hf check`)"
         )
     return dialogues, held_out
@@ -194,9 +229,29 @@ def _proposer(dialogues: Any, held_out: Any, tuning: ProposerArguments, args: Ch
     if folder.is_dir():
         say(f"Reusing the proposer in {folder}")
     else:
+        try_backbone(tuning, args, dialogues[0].states[-1])
         say(f"Fine-tuning {tuning.base_model}", flush=True)
         fine_tune_proposer(dialogues, folder, tuning, args, Path(args.output_dir) / CHECKPOINTS / folder.name, held_out)
     return str(folder)
+
+
+def _choice(model: Any, dialogues: Any, free: list[str], args: ChaiTrainingArguments, say: Any) -> dict[str, Any]:
+    """Made once for each log and settings, and kept until the run ends."""
+    results = [logged.sold_price for logged in dialogues]
+    key = fingerprint(map(script_of, dialogues), results, model.config.to_dict(), free, _recorded(args))
+    folder = Path(args.output_dir) / CHECKPOINTS / f"choice-{key}"
+    stored = json.loads((folder / "choice.json").read_bytes()) if folder.is_dir() else None
+    if (choice := broadcast_object_list([stored])[0]) is None:
+        say(f"Choosing {', '.join(free)} from the log", flush=True)
+        choice = choose_settings(model, dialogues, args, free)
+        with whole_folder(folder) as scratch:
+            (scratch / "choice.json").write_text(json.dumps(choice), encoding="utf-8")
+    say(format_choice(choice), flush=True)
+    return choice
+
+
+def _recorded(args: ChaiTrainingArguments) -> list[Any]:
+    return [*(getattr(args, name) for name in RECORDED), args.world_size]
 
 
 def _describe(source: str, dialogues: Any) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""Transitions as memory-mapped arrays: each state's features, embeddings and candidates, and the rewards."""
+"""Transitions as arrays: each state's features, embeddings and candidates, and the rewards."""
 
 import json
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,21 @@ import numpy as np
 import torch
 from accelerate import PartialState
 
-from chai_hf.data.rewards import dialogue_rewards, get_reward
-from chai_hf.data.transitions import dialogue_transitions, read_log
+from chai_hf.data.holdout import sketch
+from chai_hf.data.rewards import PRICED_REWARDS, SCALE, dialogue_rewards, get_reward
+from chai_hf.data.transitions import Logged, Transition, dialogue_transitions, read_log
 from chai_hf.dialogue.moves import draw_prices, legal_moves
-from chai_hf.files import cache_home
-from chai_hf.model.features import PADDING, STATE_FEATURES, candidate_rows, state_features
+from chai_hf.files import cache_home, whole_folder
+from chai_hf.model.deals import deal_features
+from chai_hf.model.features import PADDING, STATE_FEATURES, candidate_rows, move_rows, padded, state_features
 from chai_hf.speaking.candidates import Candidate, CandidateMaker
 from chai_hf.training.arguments import ChaiTrainingArguments
 from chai_hf.training.proposals import FIRST_PROPOSAL, LOGGED_TEXT, cached_proposals, decisions, read_shards
-from chai_hf.training.storage import fingerprint, whole_folder
+from chai_hf.training.rollouts import LoggedBuyers
+from chai_hf.training.storage import fingerprint
 
-TABLE_FORMAT = 1
+TABLE_FORMAT = 2
+_BACKUPS = ("state", "next_state", "reward", "discount", "returns", "unsold")
 
 
 @dataclass
@@ -37,6 +41,8 @@ class TransitionTable(torch.utils.data.Dataset):
         reward: Its discounted reward up to that state.
         discount: The weight of that state's value; 0 at the end.
         returns: The discounted return that the logged dialogue went on to; NaN if its result is unknown.
+        unsold: The weight, within `reward`, of the item's staying unsold.
+        imagined: A table whose items follow these.
     """
 
     states: np.ndarray
@@ -47,38 +53,129 @@ class TransitionTable(torch.utils.data.Dataset):
     reward: np.ndarray
     discount: np.ndarray
     returns: np.ndarray
+    unsold: np.ndarray | None = None
+    imagined: "TransitionTable | None" = None
 
     def __len__(self) -> int:
-        return len(self.state) * self.candidates.shape[1]
+        return len(self.state) * self.candidates.shape[1] + len(self.imagined or ())
 
     def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
         return {name: column[0] for name, column in self.__getitems__([index]).items()}
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
         """A whole batch at once, which is several times faster than item by item."""
-        transition, draw = np.divmod(np.asarray(indices), self.candidates.shape[1])
-        batch = {name: getattr(self, name)[transition] for name in ("reward", "discount", "returns")}
+        places, own = np.asarray(indices), len(self.state) * self.candidates.shape[1]
+        batch = self._take(places[places < own])
+        if self.imagined:
+            more = self.imagined._take(places[places >= own] - own)
+            batch = {name: _joined(column, more[name], name) for name, column in batch.items()}
+        return {name: torch.from_numpy(np.ascontiguousarray(column)).float() for name, column in batch.items()}
+
+    def _take(self, indices: np.ndarray) -> dict[str, np.ndarray]:
+        transition, draw = np.divmod(indices, self.candidates.shape[1])
+        batch = {name: column[transition] for name in _BACKUPS[2:] if (column := getattr(self, name)) is not None}
         for prefix, rows in (("", self.state[transition]), ("next_", self.next_state[transition])):
             batch[f"{prefix}states"], batch[f"{prefix}embeddings"] = self.states[rows], self.embeddings[rows]
             batch[f"{prefix}candidates"] = self.candidates[rows, draw, bool(prefix) :]
-        return {name: torch.from_numpy(np.ascontiguousarray(column)).float() for name, column in batch.items()}
+        return batch
 
 
-def prepare_table(model: Any, dialogues: Any, args: ChaiTrainingArguments) -> TransitionTable:
-    """The table of these dialogues, from cached proposals where there are any. Every process must call this."""
-    dialogues = read_log(dialogues, model.reader)
-    reward = get_reward(args.reward, args.no_deal_penalty)
-    rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
-    if not any(rewards):
+def _joined(first: np.ndarray, second: np.ndarray, name: str) -> np.ndarray:
+    if first.ndim < 3:
+        return np.concatenate([first, second])
+    shape = (len(first) + len(second), max(first.shape[1], second.shape[1]), first.shape[2])
+    whole = np.full(shape, PADDING if name.endswith("candidates") else 0, first.dtype)
+    whole[: len(first), : first.shape[1]], whole[len(first) :, : second.shape[1]] = first, second
+    return whole
+
+
+def prepare_table(model: Any, dialogues: Any, args: ChaiTrainingArguments, training: bool = False) -> TransitionTable:
+    """The table of these dialogues, from cached proposals where there are any. Every process must call this.
+
+    For `training`, a critic with known values is also given what it takes from the log without gradients.
+    """
+    log, config = read_log(dialogues, model.reader), model.config
+    transitions = [dialogue_transitions(logged, args.abandoned) for logged in log]
+    if not any(item.outcome != "unknown" or not item.done for own in transitions for item in own):
         raise ValueError("the dialogues hold no seller turn to learn from; `chai-hf check FILE` shows why")
-    proposals = cached_proposals(model, dialogues, args, Path(args.cache_dir or cache_home()))
-    folder = (
-        proposals
-        / f"table-{fingerprint(TABLE_FORMAT, model.config.lowest_price_share, args.num_prices, args.price_draws)}"
+    order: Sequence[int] = range(len(log))
+    if args.num_utterances:
+        arrays, firsts = _with_proposals(model, log, args)
+        order = sorted(order, key=firsts.__getitem__)
+        table = TransitionTable(**arrays, **_backups([transitions[at] for at in order], args))
+    else:
+        table = _of_moves(model, transitions, args, args.price_draws)
+    if training:
+        config.training["sketch"] = sketch(log)
+    if not config.known_values:
+        return table
+    buyers = LoggedBuyers(log, bool(config.text_features), args.seed) if training else None
+    signs = buyers.signs if buyers else lambda _, state: model.buyer_words(state)
+    states = [deal_features(item.state, signs(at, item.state)) for at in order for item in transitions[at]]
+    table = replace(table, states=np.array(states))
+    if buyers:
+        _take_from_log(model, buyers, args)
+        table.imagined = _imagined(model, buyers, args)
+    return table
+
+
+def _take_from_log(model: Any, buyers: LoggedBuyers, args: ChaiTrainingArguments) -> None:
+    """The signs in buyers' words, the reward for no deal, and two standard errors of the worth of a formal counter."""
+    if args.reward not in PRICED_REWARDS or not model.config.rules:
+        raise ValueError(f"known_values: it needs the rules, and one of the rewards {', '.join(PRICED_REWARDS)}")
+    model.buyer_words = buyers.signs.whole.to(model.device)
+    model.config.words_width = len(model.buyer_words.mean)
+    for heads in (model.q_heads, model.target_heads):
+        heads.failure.fill_(-args.no_deal_penalty * PRICED_REWARDS[args.reward])
+        heads.formal_doubt.fill_(0.7 * SCALE / (1 + sum(item.formal for item in buyers.answers)) ** 0.5)
+
+
+def _imagined(model: Any, buyers: LoggedBuyers, args: ChaiTrainingArguments) -> TransitionTable | None:
+    """Their sellers counter blindly, so each transition is backed up from the very next state."""
+    imagined = buyers.imagine(args.imagined_dialogues)
+    transitions = [dialogue_transitions(logged) for logged, _ in imagined]
+    if not any(transitions):
+        return None
+    states = [
+        deal_features(item.state, words) for own, (_, words) in zip(transitions, imagined, strict=True) for item in own
+    ]
+    table = _of_moves(model, transitions, args, 1, states, n_step=1)
+    return replace(table, returns=np.full_like(table.returns, np.nan))
+
+
+def _of_moves(
+    model: Any,
+    transitions: list[list[Transition]],
+    args: ChaiTrainingArguments,
+    draws: int,
+    states: Sequence[np.ndarray] = (),
+    n_step: int | None = None,
+) -> TransitionTable:
+    """A table with no wording."""
+    rng, config, flat = random.Random(0), model.config, [item for own in transitions for item in own]
+    rows = []
+    for item in flat:
+        for _ in range(draws):
+            prices = draw_prices(item.state, args.num_prices, config.lowest_price_share, rng, config.rules)
+            rows.append(move_rows([item.move, *legal_moves(item.state, prices, config.rules)], item.state))
+    blank = np.zeros(len(model.state_text.mean), np.float16)
+    return TransitionTable(
+        np.array(states or [state_features(item.state) for item in flat]),
+        np.broadcast_to(blank, (len(flat), FIRST_PROPOSAL, len(blank))),
+        padded(rows).reshape(len(flat), draws, -1, 4),
+        **_backups(transitions, args, n_step),
     )
+
+
+def _with_proposals(model: Any, log: list[Logged], args: ChaiTrainingArguments) -> tuple[dict[str, Any], list[int]]:
+    """Memory-mapped arrays, and each dialogue's first state in them."""
+    config = model.config
+    proposals = cached_proposals(model, log, args, Path(args.cache_dir or cache_home()))
+    key = fingerprint(TABLE_FORMAT, config.lowest_price_share, config.wording, args.num_prices, args.price_draws)
+    folder = proposals / f"table-{key}"
     if PartialState().is_main_process and not folder.is_dir():
         with whole_folder(folder) as scratch:
-            _write_table(scratch, proposals, dialogues, model.config, args)
+            _write_table(scratch, proposals, log, config, args)
     PartialState().wait_for_everyone()
     layout = json.loads((folder / "layout.json").read_text(encoding="utf-8"))
     try:
@@ -88,28 +185,26 @@ def prepare_table(model: Any, dialogues: Any, args: ChaiTrainingArguments) -> Tr
         }
     except (OSError, ValueError) as error:
         raise OSError(f"{folder} is damaged ({error}); delete that folder and run again") from error
-    return TransitionTable(**arrays, **_backups(layout["spans"], rewards, args.gamma, args.n_step))
+    return arrays, [first for first, _ in layout["spans"]]
 
 
-def _backups(spans: list[list[int]], rewards: list[list[float]], gamma: float, n_step: int) -> dict[str, np.ndarray]:
-    """`spans` holds each dialogue's first state and its number of states."""
-    rows = []
-    for (first, count), earned in zip(spans, rewards, strict=True):
+def _backups(
+    transitions: list[list[Transition]], args: ChaiTrainingArguments, n_step: int | None = None
+) -> dict[str, Any]:
+    """For dialogues whose states follow one another in this order."""
+    reward, gamma, rows, first = get_reward(args.reward, args.no_deal_penalty), args.gamma, [], 0
+    for own in transitions:
+        earned = dialogue_rewards(own, reward)
         for at in range(len(earned)):
-            discounted = [reward * gamma**ahead for ahead, reward in enumerate(earned[at:])]
-            steps = min(n_step, len(discounted))
-            goes_on = at + steps < count
-            whole = sum(discounted) if len(earned) == count else np.nan
-            rows.append(
-                (first + at, first + at + steps * goes_on, sum(discounted[:steps]), gamma**steps * goes_on, whole)
-            )
-    return dict(
-        zip(
-            ("state", "next_state", "reward", "discount", "returns"),
-            map(np.array, zip(*rows, strict=True)),
-            strict=True,
-        )
-    )
+            discounted = [value * gamma**ahead for ahead, value in enumerate(earned[at:])]
+            steps = min(n_step or args.n_step, len(discounted))
+            goes_on = at + steps < len(own)
+            whole = sum(discounted) if len(earned) == len(own) else np.nan
+            unsold = gamma ** (steps - 1) * (not goes_on and own[at].deal_price is None)
+            following = first + at + steps * goes_on
+            rows.append((first + at, following, sum(discounted[:steps]), gamma**steps * goes_on, whole, unsold))
+        first += len(own)
+    return dict(zip(_BACKUPS, map(np.array, zip(*rows, strict=True)), strict=True))
 
 
 def _write_table(folder: Path, proposals: Path, dialogues: Any, config: Any, args: ChaiTrainingArguments) -> None:
@@ -131,7 +226,7 @@ def _write_table(folder: Path, proposals: Path, dialogues: Any, config: Any, arg
                 logged = decisions(dialogues[place], config.rules)
                 spans[place], count = [count, len(logged)], count + len(logged)
                 for item in logged:
-                    maker = CandidateMaker(item.state, next(proposed), rng, config.rules)
+                    maker = CandidateMaker(item.state, next(proposed), rng, config.rules, config.wording)
                     rows = np.zeros((args.price_draws, width, 4), np.float32)
                     rows[..., 0] = PADDING
                     worded = 0 if item.move.act.type == "message" else None

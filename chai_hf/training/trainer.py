@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from transformers import Trainer, TrainerCallback
 
+from chai_hf.data.rewards import SCALE
 from chai_hf.dialogue.state import Act
 from chai_hf.model.card import model_card
 from chai_hf.model.critic import ChaiCriticModel, ChaiCriticOutput
+from chai_hf.model.deals import PACE
 from chai_hf.model.features import ACT, PRICE
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.guards import TrainingDiverged
@@ -45,7 +47,7 @@ class ChaiTrainer(Trainer):
         if not isinstance(model, ChaiCriticModel) or not isinstance(args, ChaiTrainingArguments):
             raise ValueError("ChaiTrainer takes a ChaiCriticModel (see its from_proposer) and ChaiTrainingArguments")
         model.tokenizer = processing_class or model.tokenizer
-        tables = [_as_table(model.to(args.device), dataset, args) for dataset in (train_dataset, eval_dataset)]
+        tables = [_as_table(model.to(args.device), train_dataset, args, True), _as_table(model, eval_dataset, args)]
         super().__init__(model, args, _as_is, *tables, **kwargs)
         self.add_callback(_FollowWithTarget(model, args.tau))
         self.add_callback(MarkWholeCheckpoints())
@@ -59,6 +61,7 @@ class ChaiTrainer(Trainer):
     ) -> Any:
         """The Bellman term, plus α times the CQL term or BRAC's policy term."""
         method = self.model.config.method
+        inputs = _at_random_paces(inputs) if self.model.config.known_values and self.model.training else inputs
         with torch.no_grad():
             choices = self.model.with_policy_prices(inputs["next_states"], inputs["next_candidates"])
             following = self.model(inputs["next_states"], inputs["next_embeddings"], choices, target=True)
@@ -200,12 +203,23 @@ class _FollowWithTarget(TrainerCallback):
         self.model.update_target(self.tau)
 
 
-def _as_table(model: ChaiCriticModel, dataset: Any, args: ChaiTrainingArguments) -> TransitionTable | None:
+def _at_random_paces(batch: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Each transition as an owner of some pace would value it. No buyer sees the pace, so one log teaches them all."""
+    pace = (1.3 * torch.rand_like(batch["reward"]) - 0.4).clamp(min=0)
+    paced = {name: batch[name].clone() for name in ("states", "next_states")}
+    for states in paced.values():
+        states[:, PACE] = pace
+    return {**batch, **paced, "reward": batch["reward"] + SCALE * pace * batch["unsold"]}
+
+
+def _as_table(
+    model: ChaiCriticModel, dataset: Any, args: ChaiTrainingArguments, training: bool = False
+) -> TransitionTable | None:
     if dataset is None or isinstance(dataset, TransitionTable):
         return dataset
-    if model.tokenizer is None:
+    if model.tokenizer is None and args.num_utterances:
         raise ValueError("proposing needs the backbone's tokenizer; pass it as processing_class=")
-    return prepare_table(model, dataset, args)
+    return prepare_table(model, dataset, args, training)
 
 
 def _as_is(batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

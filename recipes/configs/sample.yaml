@@ -6,3 +6,4 @@ proposer_batch_size: 2
 wording: strict
 max_reply_tokens: 24
 max_steps: 300
+imagined_dialogues: 200
