@@ -68,12 +68,9 @@ def estimate_revenue(
         ]
         found = buyers.estimate(seller.model, _EPISODES, listings)
         revenue = float(found.revenues.mean())
-        margin = _T * float(found.revenues.std(ddof=1)) + found.untried * revenue / 2
-        result |= {
-            "revenue": revenue,
-            "low": max(0.0, revenue - margin),
-            "high": min(revenue + margin, max(1.0, revenue)),
-        }
+        margin = _T * float(found.revenues.std(ddof=1))
+        low, high = revenue * (1 - found.untried) - margin, revenue + found.untried * (1 - revenue) + margin
+        result |= {"revenue": revenue, "low": max(0.0, low), "high": max(revenue, min(1.0, high))}
         result["deals"] = float(found.deals.mean())
         if count < _ENOUGH_ANSWERS:
             doubts.append(f"the log shows how buyers answered only {count} counters, so the estimate is rough")

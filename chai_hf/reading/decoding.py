@@ -42,7 +42,10 @@ def decode(
     """The reading, and the kind and words of each question that is still to be looked up in the listing."""
     intents = dict(zip(INTENTS, chances.intent.softmax(0).tolist(), strict=True))
     flags = dict(zip(FLAGS, (chances.flags.sigmoid() * (role != SELLER)).tolist(), strict=True))
-    intent, raised = max(intents, key=intents.__getitem__), [flag for flag in FLAGS if flags[flag] > _RAISED.get(flag, 0.5)]
+    intent, raised = (
+        max(intents, key=intents.__getitem__),
+        [flag for flag in FLAGS if flags[flag] > _RAISED.get(flag, 0.5)],
+    )
     if "language" in raised:
         intent, raised = "none", ["language"]
     intent = "none" if intent == "gone" and role != SELLER else intent

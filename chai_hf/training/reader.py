@@ -30,6 +30,8 @@ from chai_hf.training.variety import carelessly, is_companion, vary
 
 _TURNS, _LISTINGS, _STATEMENTS = 48, 4, 12
 """The turns and the listings of a step, and the most statements of each listing."""
+_DWELL = 6
+"""In a short run that goes on from a reader, a user's rows come up this many times more."""
 _IGNORED = -100
 _HEAD_RATE = 20
 """The heads start from nothing, so they learn this many times faster than the encoder."""
@@ -47,6 +49,10 @@ class ReaderArguments:
     base_model: str = field(
         default="sentence-transformers/all-MiniLM-L6-v2",
         metadata={"help": "A BERT-like encoder: a Hub id or a folder."},
+    )
+    start_from: str | None = field(
+        default=None,
+        metadata={"help": "Go on from this reader's folder, or from `default`, and dwell on your own tables."},
     )
     max_steps: int = field(default=1800, metadata={"help": f"Each takes {_TURNS} turns and {_LISTINGS} listings."})
     learning_rate: float = field(default=1.5e-4, metadata={"help": "The encoder's peak learning rate."})
@@ -83,6 +89,9 @@ def _train(settings: ReaderArguments) -> None:
     output, tables = Path(settings.output_dir), shipped("recipes") / "reader"
     if (output / RECORD).exists() and not settings.overwrite:
         raise ValueError(f"output_dir: {output} holds a finished reader; give another folder, or add --overwrite")
+    earlier = settings.start_from and Reader.from_pretrained(
+        None if settings.start_from == "default" else settings.start_from
+    )
     turns, facts = read_examples([tables, *map(Path, settings.examples)])
     logged = [row for source in settings.corpus for row in read_dialogues(source)[0]]
     real_turns, real_facts = corpus_examples(logged, tables / "corpus")
@@ -92,12 +101,22 @@ def _train(settings: ReaderArguments) -> None:
     counts = {"turns": len(turns), "questions": sum(len(item.questions) for item in facts)}
     print(f"Learning from {counts['turns']:,} turns and {counts['questions']:,} questions", flush=True)
 
+    if earlier:
+        own_turns, own_facts = read_examples(map(Path, settings.examples))
+        turns, facts = turns + _DWELL * own_turns, facts + _DWELL * own_facts
+
     set_seed(settings.seed)
     reuse_freed_memory()
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     network, teacher = (ReaderNetwork(_encoder(settings)) for _ in range(2))
+    if earlier:
+        if earlier.training["base_model"] not in (settings.base_model, Path(settings.base_model).name):
+            raise ValueError(
+                f"start_from: that reader was made from {earlier.training['base_model']}; give it as --base_model"
+            )
+        network.load_state_dict(earlier.network.state_dict())
     checkpoints = output / ".chai-checkpoints" / fingerprint(map(asdict, turns + facts), asdict(settings))
     args = TrainingArguments(
         str(checkpoints),
@@ -135,6 +154,7 @@ def _train(settings: ReaderArguments) -> None:
         base = Path(settings.base_model)
         training = counts | {"base_model": base.name if base.is_dir() else settings.base_model}
         training |= {name: getattr(settings, name) for name in ("max_steps", "learning_rate", "seed")}
+        training |= {"started_from": earlier.training} if earlier else {}
         Reader.from_network(network, tokenizer, settings.bits, settings.word_bits, training).save_pretrained(output)
         shutil.rmtree(checkpoints.parent)
         print(f"The reader is in {output}. Use it with pipeline(..., reader={str(output)!r})")
