@@ -21,7 +21,7 @@ from chai_hf.dialogue.schema import (
     turn_words,
 )
 from chai_hf.dialogue.state import State, replay
-from chai_hf.reading.transcript import read_states
+from chai_hf.reading.transcript import read_states, read_turns
 
 LOWEST_DEAL, HIGHEST_DEAL = 0.2, 1.5
 
@@ -219,10 +219,15 @@ def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: 
 def _states(dialogue: Dialogue, needs_price: bool = False) -> list[State]:
     """The states. Reading is slow, so words are read only where the price of a sale can depend on them."""
     *earlier, last = dialogue.turns
-    answers_offer = bool(earlier) and earlier[-1].type == "offer" and earlier[-1].role != last.role
-    if (last.type == "accept" and not answers_offer) or (needs_price and last.type not in ENDINGS):
-        return read_states(dialogue)
-    return replay(dialogue, [Reading()] * len(dialogue.turns))
+    blank = [Reading()] * len(dialogue.turns)
+    if last.type != "accept":
+        return read_states(dialogue) if needs_price and last.type not in ENDINGS else replay(dialogue, blank)
+    if offers := [at for at, turn in enumerate(earlier) if turn.type == "offer" and turn.role != last.role]:
+        (since,) = read_turns([replace(dialogue, turns=tuple(earlier[offers[-1] + 1 :]))])
+        states = replay(dialogue, [*blank[: offers[-1] + 1], *since, Reading()])
+        if states[-1].ended:
+            return states
+    return read_states(dialogue)
 
 
 def _text(value: Any) -> Any:
