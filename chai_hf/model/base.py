@@ -6,6 +6,8 @@ from typing import Any
 from transformers import AutoModelForCausalLM
 from transformers.utils import cached_file, logging
 
+from chai_hf.model.options import split_over_devices
+
 REPLY_ROOM = 64
 """Positions kept free for a reply and its mark."""
 
@@ -28,11 +30,15 @@ def base_revision(name: str, revision: str | None = None) -> str | None:
 def load_base(name: str, revision: str | None, dtype: Any = "auto", **hub_options: Any) -> Any:
     """Load the backbone, from safetensors only. By default, a GPU would also fetch compiled kernels from the Hub."""
     try:
-        return AutoModelForCausalLM.from_pretrained(
+        model = AutoModelForCausalLM.from_pretrained(
             name, revision=revision, dtype=dtype, use_safetensors=True, use_kernels=False, **hub_options
         )
     except OSError as error:
         raise _unavailable(name, error) from error
+    places = set((getattr(model, "hf_device_map", None) or {}).values())
+    if len(places) > 1 or "disk" in places:
+        raise split_over_devices()
+    return model
 
 
 def text_body(language_model: Any) -> Any:

@@ -12,7 +12,7 @@ import copy
 import json
 import os
 import shutil
-import tempfile
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +22,24 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, PreTrainedConfig
 from transformers.utils import cached_file
 
+from chai_hf.files import whole_folder
 from chai_hf.model.adapter import adapter_weights, merged_copy
-from chai_hf.model.base import load_base
-from chai_hf.model.card import model_card
-from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig
+from chai_hf.model.base import is_folder, load_base
+from chai_hf.model.card import CARD, model_card
+from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig, SellerSettings
+from chai_hf.model.options import sort_options
 from chai_hf.reading import reader
 from chai_hf.speaking.script import check_script_version
 
 CONFIG, WEIGHTS, WHOLE_MODEL, READER = "config.json", "model.safetensors", "language_model", "reader"
 PROPOSER_FORMAT = 1
 PROPOSER_RECORD = "chai_proposer.json"
+SHARD = "50GB"
 
 _SHIM = "from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiNegotiationPipeline  # noqa: F401\n"
 _AUTO_MAP = {"AutoConfig": "chai_shim.ChaiCriticConfig", "AutoModel": "chai_shim.ChaiCriticModel"}
 _ORIGIN = ("base_model", "base_revision", "lora_rank", "lora_depth", "max_context")
-_ACCESS = ("token", "cache_dir", "local_files_only", "force_download")
+_SETTINGS = [item.name for item in fields(SellerSettings)]
 
 
 def not_a_seller(name: object) -> ValueError:
@@ -47,24 +50,33 @@ def not_a_seller(name: object) -> ValueError:
     )
 
 
-def save(model: Any, directory: str | os.PathLike[str], merge: bool) -> None:
-    """Write a seller. Each file appears whole or not at all."""
+def save(
+    model: Any,
+    directory: str | os.PathLike[str],
+    merge: bool,
+    max_shard_size: int | str = SHARD,
+    state_dict: dict[str, torch.Tensor] | None = None,
+) -> None:
+    """Write a seller, with any `state_dict` for its own weights. Each file appears whole or not at all."""
     target = Path(directory)
     if target.is_file():
         raise ValueError(f"{target} is a file; give a folder to save the seller in")
-    target.mkdir(parents=True, exist_ok=True)
+    whole = merge or model.config.base_model is None
+    if merge and state_dict is not None:
+        raise ValueError("state_dict: it cannot be merged; load it into the seller first")
     config = copy.deepcopy(model.config)
     config.architectures, config.auto_map = ["ChaiCriticModel"], _AUTO_MAP
     config.format_version, config.has_reader = FORMAT_VERSION, True
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as name:
-        scratch = Path(name)
-        (scratch / "README.md").write_text(model_card(config), encoding="utf-8")
-        if merge or config.base_model is None:
-            merged_copy(model.language_model, torch.float32).save_pretrained(scratch / WHOLE_MODEL)
+    with whole_folder(target, update=True, last=CONFIG) as scratch:
+        (scratch / CARD).write_text(model_card(config, target / CARD), encoding="utf-8")
+        if whole:
+            merged = merged_copy(model.language_model, torch.float32)
+            for part in (merged.config, config):
+                _forget_folders(part)
+            merged.save_pretrained(scratch / WHOLE_MODEL, max_shard_size=max_shard_size)
             config.base_model, config.base_revision, config.lora_rank = None, None, 0
-        weights = {
-            name: _smallest(name, weight) for name, weight in _own_weights(model, bool(config.lora_rank)).items()
-        }
+        own = own_weights(model, bool(config.lora_rank))
+        weights = {name: _smallest(name, (state_dict or own)[name]) for name in own}
         save_file(weights, scratch / WEIGHTS, metadata={"format": "pt"})
         if model.tokenizer is not None:
             model.tokenizer.save_pretrained(scratch)
@@ -73,42 +85,29 @@ def save(model: Any, directory: str | os.PathLike[str], merge: bool) -> None:
         config.to_json_file(scratch / CONFIG)
         for weights_file in scratch.rglob("*.safetensors"):
             shutil.copymode(scratch / CONFIG, weights_file)
-        for path in sorted(scratch.iterdir(), key=lambda path: path.name == CONFIG):
-            if path.is_dir():
-                shutil.rmtree(target / path.name, ignore_errors=True)
-            path.replace(target / path.name)
 
 
-def load(cls: Any, source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
-    """Read a seller from a folder or the Hub."""
-    source = os.fspath(source)
-    access = {name: options[name] for name in _ACCESS if options.get(name) is not None}
-    subfolder = options.get("subfolder") or ""
-    where = access | {"revision": options.get("revision"), "subfolder": subfolder}
-    config = options.get("config")
-    if not isinstance(config, PreTrainedConfig):
-        stored = _read_config(config or source, where)
-        if stored.get("model_type") != ChaiCriticConfig.model_type:
-            raise not_a_seller(source)
-        config = ChaiCriticConfig(
-            **(stored | {name: options[name] for name in stored if name in options and name != "dtype"})
-        )
-    if not isinstance(config, ChaiCriticConfig):
+def load(cls: Any, source: str | os.PathLike[str], config: Any, options: dict[str, Any]) -> Any:
+    """Read a seller from a folder or the Hub. `config` is one to use in place of its own, or where to find that."""
+    loading = sort_options(options, [*_SETTINGS, *_ORIGIN])
+    source, where, subfolder = os.fspath(source), loading.where, loading.where["subfolder"]
+    if isinstance(config, PreTrainedConfig) and config._attn_implementation not in (None, "sdpa"):
+        loading.backbone.setdefault("attn_implementation", config._attn_implementation)  # `AutoModel` puts it there
+    stored = config.to_dict() if isinstance(config, PreTrainedConfig) else _read_config(config or source, where)
+    if stored.get("model_type") != ChaiCriticConfig.model_type:
         raise not_a_seller(source)
-    config = copy.deepcopy(config)
+    config = ChaiCriticConfig(**(stored | loading.settings))
     weights = _read_weights(cached_file(source, WEIGHTS, **where))
-    loading = {"dtype": options.get("dtype") or "auto", "device_map": options.get("device_map")}
     if config.base_model is None:
-        language_model = load_base(
-            source, **(where | {"subfolder": f"{subfolder}/{WHOLE_MODEL}".strip("/")}), **loading
-        )
+        inside = where | {"subfolder": f"{subfolder}/{WHOLE_MODEL}".strip("/")}
+        language_model = load_base(source, **inside, **loading.backbone)
     else:
-        language_model = load_base(config.base_model, config.base_revision, **access, **loading)
+        language_model = load_base(config.base_model, config.base_revision, **loading.access, **loading.backbone)
     has_tokenizer = cached_file(source, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **where)
     tokenizer = AutoTokenizer.from_pretrained(source, config=config, **where) if has_tokenizer else None
     with torch.random.fork_rng(devices=[]):
         model = cls(config, language_model, tokenizer)
-    _assign(_own_weights(model, True), weights, source)
+    _assign(own_weights(model, True), weights, source)
     if getattr(config, "has_reader", False):
         inside = where | {"subfolder": f"{subfolder}/{READER}".strip("/")}
         files = [cached_file(source, name, **inside) for name in reader.FILES]
@@ -117,47 +116,59 @@ def load(cls: Any, source: str | os.PathLike[str], options: dict[str, Any]) -> A
     return model.to(language_model.device).eval()
 
 
-def start_from_proposer(cls: Any, folder: str | os.PathLike[str], settings: dict[str, Any]) -> Any:
+def start_from_proposer(cls: Any, source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
     """A new critic over the language model of a fine-tuned proposer, or of a seller."""
-    if not (Path(folder) / PROPOSER_RECORD).is_file():
-        if Path(folder).is_dir() and not (Path(folder) / CONFIG).is_file():
+    loading = sort_options(options, _SETTINGS)
+    folder, settings = Path(source) / loading.where["subfolder"], loading.settings
+    if not (folder / PROPOSER_RECORD).is_file():
+        if folder.is_dir() and not (folder / CONFIG).is_file():
             raise ValueError(f"{folder} holds neither a proposer nor a seller; make a proposer with --proposer_only")
-        seller = load(cls, folder, {})
+        seller = load(cls, source, None, loading.where | loading.backbone)
         origin = {name: getattr(seller.config, name) for name in (*_ORIGIN, "script_version")}
         training = {"proposer": seller.config.training.get("proposer", {})}
         config = ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings)
         model = cls(config, seller.language_model, seller.tokenizer)
         model.reader = seller.reader
-        return model
-    record = json.loads((Path(folder) / PROPOSER_RECORD).read_text(encoding="utf-8"))
+        return model.to(seller.device)
+    record = json.loads((folder / PROPOSER_RECORD).read_text(encoding="utf-8"))
     if record["format_version"] > PROPOSER_FORMAT:
         raise ValueError(f"{folder} was saved in a newer format ({record['format_version']}); upgrade chai-hf")
     check_script_version(record["script_version"], folder)
     origin = {name: record["settings"][name] for name in _ORIGIN} | {"script_version": record["script_version"]}
-    language_model = load_base(origin["base_model"], origin["base_revision"])
+    language_model = load_base(origin["base_model"], origin["base_revision"], **loading.access, **loading.backbone)
     config = ChaiCriticConfig(language_model.config, **origin, training={"proposer": record}, **settings)
     model = cls(config, language_model, AutoTokenizer.from_pretrained(folder, config=language_model.config))
     adapter = {
         name.removeprefix("base_model.model.").replace(".weight", ".default.weight"): weight.half()  # half the file
-        for name, weight in _read_weights(Path(folder) / "adapter_model.safetensors").items()
+        for name, weight in _read_weights(folder / "adapter_model.safetensors").items()
     }
     _assign(adapter_weights(language_model), adapter, folder)
-    return model
+    return model.to(language_model.device)
 
 
-def _own_weights(model: Any, with_adapter: bool) -> dict[str, torch.Tensor]:
+def _forget_folders(config: Any) -> None:
+    """Where the language model lay on this machine is of no use to a seller that holds all of it."""
+    for part in (config, *(getattr(config, name) for name in config.sub_configs)):
+        if part is not None and is_folder(part.name_or_path):
+            part.name_or_path = ""
+    origin = getattr(config, "training", {}).get("proposer", {}).get("settings", {})
+    if is_folder(origin.get("base_model")):
+        origin["base_model"] = None
+
+
+def own_weights(model: Any, with_adapter: bool) -> dict[str, torch.Tensor]:
     """What a checkpoint holds: all but the base model."""
     return {
         name: weight
-        for name, weight in model.state_dict().items()
+        for name, weight in model.state_dict(keep_vars=True).items()
         if not name.startswith("language_model.") or (with_adapter and ".lora_" in name)
     }
 
 
 def _smallest(name: str, weight: torch.Tensor) -> torch.Tensor:
     """An adapter's weight in half precision, where that loses nothing."""
-    weight = weight.cpu().contiguous()
-    return weight.half() if ".lora_" in name and torch.equal(weight.half().float(), weight) else weight
+    weight = weight.detach().cpu().contiguous()
+    return weight.half() if ".lora_" in name and torch.equal(weight.half().float(), weight.float()) else weight
 
 
 def _read_config(source: str, where: dict[str, Any]) -> dict[str, Any]:

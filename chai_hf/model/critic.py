@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, can_return_tuple
 
 from chai_hf.dialogue.state import State
 from chai_hf.model import checkpoint, features, hub
@@ -18,7 +19,10 @@ from chai_hf.model.config import ChaiCriticConfig
 from chai_hf.model.deals import SIGNS, WORDS, BuyerWords, DealHeads, deal_features
 from chai_hf.model.features import ACT, ASK, BID, DRAWN, PADDING, PRICE, TEXT
 from chai_hf.model.heads import PricePolicy, QHeads, TextProjection
+from chai_hf.model.options import refuse_others
 from chai_hf.reading.reader import Reader
+
+_ALWAYS_SAVED = dict.fromkeys(("safe_serialization", "save_peft_format", "save_original_format"), True)
 
 
 @dataclass
@@ -79,6 +83,22 @@ class ChaiCriticModel(PreTrainedModel):
     def _init_weights(self, module: torch.nn.Module) -> None:
         """The heads keep torch's own initialisation."""
 
+    @property
+    def dtype(self) -> torch.dtype:
+        """The backbone's. The critic and the adapter stay in fp32, so that close scores keep their order."""
+        return self.language_model.dtype
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> "ChaiCriticModel":
+        """`half()` and `to(dtype)` cast the backbone alone; a move takes everything along."""
+        own = checkpoint.own_weights(self, True).values()
+        exact = {id(tensor) for weight in own for tensor in (weight, weight.grad)}
+
+        def convert(tensor: torch.Tensor) -> torch.Tensor:
+            changed = fn(tensor)
+            return tensor.to(changed.device) if id(tensor) in exact and changed.dtype != tensor.dtype else changed
+
+        return super()._apply(convert, recurse)
+
     def train(self, mode: bool = True) -> "ChaiCriticModel":
         """Set the heads' mode. The language model stays in eval mode."""
         self.training = mode
@@ -87,6 +107,7 @@ class ChaiCriticModel(PreTrainedModel):
                 module.train(mode)
         return self
 
+    @can_return_tuple
     def forward(
         self,
         states: torch.Tensor,
@@ -104,6 +125,7 @@ class ChaiCriticModel(PreTrainedModel):
             target: Use the target heads.
             with_policy: Add BRAC's terms. They come from here so that distributed training sees the policy used.
         """
+        states, candidates = states.float(), candidates.float()
         texts = torch.cat([self.state_text(embeddings[:, :1]), self.action_text(embeddings[:, 1:])], dim=1)
         if self.training and not target:  # plain wording has no embedding, so a blank one must be familiar
             texts = texts * (torch.rand(*texts.shape[:2], 1, device=texts.device) >= self.config.text_dropout)
@@ -154,30 +176,50 @@ class ChaiCriticModel(PreTrainedModel):
 
     @classmethod
     def from_proposer(cls, proposer: str | os.PathLike[str], **settings: Any) -> "ChaiCriticModel":
-        """An untrained critic over the proposer in a folder: one fine-tuned alone, or a whole seller's.
+        """An untrained critic over a proposer: one fine-tuned alone, in a folder, or that of any seller.
 
-        `settings` are fields of `SellerSettings`.
+        `settings` are fields of `SellerSettings`, and the options of `from_pretrained`.
         """
         return checkpoint.start_from_proposer(cls, proposer, settings)
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> "ChaiCriticModel":
+    def from_pretrained(
+        cls,
+        pretrained_model_name_or_path: str | os.PathLike[str],
+        *,
+        config: Any = None,
+        output_loading_info: bool = False,
+        **kwargs: Any,
+    ) -> Any:
         """Load a seller from a folder or the Hub, and its base model if it is an adapter.
 
-        Takes the usual `revision`, `token`, `subfolder`, `cache_dir`, `local_files_only`, `dtype` and `device_map`,
-        and overrides of the config.
+        Takes the Hub's usual options, `dtype`, `device_map` and `attn_implementation` for the backbone, and overrides
+        of the config. It refuses any other, and weights that do not all match, so the loading info lists none.
         """
-        return checkpoint.load(cls, pretrained_model_name_or_path, kwargs)
+        model = checkpoint.load(cls, pretrained_model_name_or_path, config, kwargs)
+        info: dict[str, Any] = {f"{kind}_keys": set() for kind in ("missing", "unexpected", "mismatched")}
+        return (model, info | {"error_msgs": []}) if output_loading_info else model
 
     def save_pretrained(
-        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, merge: bool = False, **kwargs: Any
+        self,
+        save_directory: str | os.PathLike[str],
+        is_main_process: bool = True,
+        merge: bool = False,
+        *,
+        state_dict: dict[str, torch.Tensor] | None = None,
+        max_shard_size: int | str = checkpoint.SHARD,
+        push_to_hub: bool = False,
+        repo_id: str | None = None,
+        **kwargs: Any,
     ) -> None:
         """Save the adapter, the heads, the tokenizer and a card. With `merge`, the folder needs no base model."""
+        pushing = {name: kwargs.pop(name) for name in hub.OPTIONS if name in kwargs}
+        refuse_others(kwargs, _ALWAYS_SAVED, ("save_function",), ["merge", "push_to_hub", "repo_id", *hub.OPTIONS])
         if is_main_process:
-            checkpoint.save(self, save_directory, merge)
-            if kwargs.get("push_to_hub"):
-                repo_id = kwargs.get("repo_id") or os.path.basename(os.path.abspath(save_directory))
-                self.push_to_hub(repo_id, merge=merge, **{name: kwargs[name] for name in hub.OPTIONS if name in kwargs})
+            checkpoint.save(self, save_directory, merge, max_shard_size, state_dict)
+            if push_to_hub:
+                repo_id = repo_id or os.path.basename(os.path.abspath(save_directory))
+                self.push_to_hub(repo_id, merge=merge, max_shard_size=max_shard_size, **pushing)
 
     def push_to_hub(self, repo_id: str, merge: bool = False, **options: Any) -> Any:
         """Upload what `save_pretrained` writes, and nothing else. See `chai_hf.model.hub.push` for the options."""

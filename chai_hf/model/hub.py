@@ -18,15 +18,10 @@ from chai_hf.model.card import CARD, Details, as_list, model_card
 OPTIONS = ("private", "token", "revision", "commit_message", "commit_description", "create_pr", "tags")
 
 
-def require_token(token: str | bool | None) -> None:
-    """Fail early where a push could not be signed."""
-    if not isinstance(token, str) and get_token() is None:
-        raise OSError("pushing needs a Hugging Face token: run `hf auth login`, or set HF_TOKEN")
-
-
 def open_repo(repo_id: str, private: bool | None, token: str | bool | None) -> str:
     """Make the repo if need be, and give its full name. This fails where a push would."""
-    require_token(token)
+    if not isinstance(token, str) and get_token() is None:
+        raise OSError("pushing needs a Hugging Face token: run `hf auth login`, or set HF_TOKEN")
     api = HfApi(token=token)
     with _explained(repo_id):
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
@@ -52,6 +47,7 @@ def push(
     commit_description: str | None = None,
     create_pr: bool = False,
     blocking: bool = True,
+    max_shard_size: int | str = checkpoint.SHARD,
     **details: Any,
 ) -> Any:
     """Save to a scratch folder and upload that, so no dialogue, proposal or optimiser state can go along.
@@ -66,7 +62,7 @@ def push(
         raise ValueError("the seller has no tokenizer, so its repo could not be used; set model.tokenizer first")
     repo_id, api, scratch = open_repo(repo_id, private, token), HfApi(token=token), tempfile.TemporaryDirectory()
     folder, earlier = Path(scratch.name) / "seller", None
-    checkpoint.save(model, folder, merge or is_folder(model.config.base_model))
+    checkpoint.save(model, folder, merge or is_folder(model.config.base_model), max_shard_size)
     with _explained(repo_id):
         if revision is not None and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from transformers import TrainingArguments
+from transformers.trainer_utils import HubStrategy
 
 
 @dataclass
@@ -21,6 +22,10 @@ class ChaiTrainingArguments(TrainingArguments):
     dataloader_pin_memory: bool = field(default=False, metadata={"help": "Batches are too small to gain from pinning."})
     ddp_find_unused_parameters: bool | None = field(default=False, metadata={"help": "Every trained weight is used."})
     ddp_broadcast_buffers: bool | None = field(default=False, metadata={"help": "No buffer changes in training."})
+    do_train: bool = field(default=True, metadata={"help": "The recipe always trains."})
+    hub_strategy: HubStrategy | str = field(
+        default="end", metadata={"help": "Push the seller at the end, or at every_save. Checkpoints are never pushed."}
+    )
 
     cql_alpha: float = field(
         default=1.0, metadata={"help": "α, the weight of the CQL term; 0 gives prop.", "aliases": ["--alpha"]}
@@ -69,14 +74,37 @@ class ChaiTrainingArguments(TrainingArguments):
             *((name, 0 < getattr(self, name) <= 1, "above 0 and at most 1") for name in ("gamma", "tau")),
             *((name, getattr(self, name) >= 1, "1 or more") for name in _COUNTS),
             ("abandoned", self.abandoned in ("no_deal", "unknown"), "no_deal or unknown"),
+            (
+                "hub_strategy",
+                self.hub_strategy in ("end", "every_save"),
+                "end or every_save, as no optimiser is pushed",
+            ),
+            ("label_names", self.label_names in (None, ["reward"]), "left out"),
+            (
+                "train_sampling_strategy",
+                self.train_sampling_strategy in ("random", "sequential"),
+                "random or sequential",
+            ),
         ]:
             if not valid:
                 raise ValueError(f"{name}: must be {wanted}, not {getattr(self, name)!r}")
-        self.label_names = ["reward"]  # without a label, `Trainer` computes no eval loss
+        for name, why in _REFUSED.items():
+            if getattr(self, name):
+                raise ValueError(f"{name}: {why}; leave it out")
+        self.label_names: list[str] | None = ["reward"]  # without a label, `Trainer` computes no eval loss
         super().__post_init__()
 
 
 _NOT_NEGATIVE = ("cql_alpha", "brac_kl_weight", "num_utterances", "imagined_dialogues")
+_REFUSED = {
+    "remove_unused_columns": "the loss reads every column",
+    "label_smoothing_factor": "the critic's loss has no classes",
+    **dict.fromkeys(
+        ("neftune_noise_alpha", "use_liger_kernel", "activation_checkpointing"),
+        "the critic is a small network over embeddings that are made beforehand",
+    ),
+    **dict.fromkeys(("fsdp", "deepspeed"), "each process holds the whole seller, and only its gradients are shared"),
+}
 _COUNTS = ("n_step", "num_prices", "price_draws", "proposal_batch_size")
 
 RECORDED = (

@@ -1,18 +1,6 @@
 """The terms of the critic's loss. A state's first candidate is the logged action."""
 
-from dataclasses import dataclass
-
 import torch
-
-
-@dataclass
-class Losses:
-    """A batch's terms before weighting, and their weighted `total`."""
-
-    total: torch.Tensor
-    bellman: torch.Tensor
-    cql: torch.Tensor
-    policy: torch.Tensor | None = None
 
 
 def bellman_target(reward: torch.Tensor, discount: torch.Tensor, next_scores: torch.Tensor) -> torch.Tensor:

@@ -20,14 +20,15 @@ from chai_hf.data.rewards import PRICED_REWARDS, dialogue_rewards, get_reward
 from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.files import cache_home, check_folder, locked_folder, whole_folder
 from chai_hf.model.base import hide_loading_bars
+from chai_hf.model.card import CARD
 from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD, READER
 from chai_hf.model.config import SellerSettings
 from chai_hf.model.critic import ChaiCriticModel
-from chai_hf.model.hub import require_token
 from chai_hf.reading.reader import Reader
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.choice import CHOOSABLE, choose_settings, format_choice
 from chai_hf.training.configs import parse_with_config
+from chai_hf.training.preflight import check_repo, check_run, check_shared
 from chai_hf.training.proposals import script_of
 from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer, proposer_key
 from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory, share_cores
@@ -37,6 +38,7 @@ from chai_hf.training.trainer import ChaiTrainer
 from chai_hf.training.trial import try_backbone
 
 CHECKPOINTS = ".chai-checkpoints"
+CORPUS_ID = "stanfordnlp/craigslist_bargains"
 
 _TRY_OUT = """This is a try-out on a small synthetic sample: the seller will run, but haggle badly. For a real one:
   chai-hf train --dataset craigslist_bargain --output_dir my-seller
@@ -49,6 +51,9 @@ class RecipeArguments(ReadingOptions):
 
     dataset: list[str] = field(
         default_factory=lambda: ["sample"], metadata={"help": "Files, a Hub id, craigslist_bargain or sample."}
+    )
+    dataset_id: str | None = field(
+        default=None, metadata={"help": "The Hub id that the card credits, where --dataset is a local copy of it."}
     )
     eval_dataset: str | None = field(
         default=None, metadata={"help": "Held-out dialogues; of a source with splits, validation."}
@@ -109,6 +114,8 @@ def _run_stages(
 ) -> None:
     say = print if args.should_save else lambda *_, **__: None
     output, stages = Path(args.output_dir), {}
+    check_run(args, bool(recipe.eval_dataset or recipe.holdout) and recipe.max_eval_dialogues > 0, settings.method)
+    check_shared(args, {"--output_dir": output, "--cache_dir": Path(args.cache_dir or cache_home())})
     _check_output(output, recipe, args)
     share_cores(recipe.num_threads)
     reuse_freed_memory()
@@ -148,7 +155,7 @@ def _run_stages(
             prepare_table(model, held_out, args) if held_out else None,
         ]
     assert tables[0] is not None
-    model.config.training["data"] = _describe(recipe.dataset[0], dialogues) | {"transitions": len(tables[0].state)}
+    model.config.training["data"] = _describe(recipe, dialogues) | {"transitions": len(tables[0].state)}
 
     run = fingerprint(
         map(script_of, dialogues),
@@ -158,14 +165,17 @@ def _run_stages(
     )
     with measured() as stages["critic"]:
         args.output_dir = str(output / CHECKPOINTS / f"critic-{run}")
-        trainer = ChaiTrainer(model, args, *tables)
+        trainer = ChaiTrainer(model, args, tables[0], tables[1])
         trainer.train(resume_from_checkpoint=args.resume_from_checkpoint or True)
+        if (step := trainer.state.global_step) < trainer.state.max_steps:
+            raise InterruptedError(f"stopped at step {step} of {trainer.state.max_steps}; the same command goes on")
         if held_out:
             trainer.evaluate()
         args.output_dir = str(output)
     model.config.training["stages"] = stages
     trainer.accelerator.wait_for_everyone()
     if args.should_save:
+        (output / CARD).unlink(missing_ok=True)  # that of the seller which --overwrite replaces
         model.save_pretrained(output)
         trainer.state.save_to_json(output / "trainer_state.json")
         shutil.rmtree(output / CHECKPOINTS, ignore_errors=True)
@@ -178,12 +188,12 @@ def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArgum
     """Whatever would fail at the end fails now."""
     if not recipe.overwrite and any((output / name).exists() for name in (CONFIG, PROPOSER_RECORD)):
         raise ValueError(f"output_dir: {output} holds a finished model; give another folder, or add --overwrite")
-    if not recipe.overwrite and (output / "README.md").exists() and not (output / CHECKPOINTS).exists():
+    if not recipe.overwrite and (output / CARD).exists() and not (output / CHECKPOINTS).exists():
         raise ValueError(f"output_dir: {output} holds a README.md; give another folder, or add --overwrite")
     if recipe.proposer_only and (recipe.proposer or args.push_to_hub):
         raise ValueError("proposer_only: it goes with neither --proposer nor --push_to_hub; leave one out")
     if args.push_to_hub:
-        require_token(args.hub_token)
+        check_repo(args)
     (output / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
 
 
@@ -254,17 +264,13 @@ def _recorded(args: ChaiTrainingArguments) -> list[Any]:
     return [*(getattr(args, name) for name in RECORDED), args.world_size]
 
 
-def _describe(source: str, dialogues: Any) -> dict[str, Any]:
+def _describe(recipe: RecipeArguments, dialogues: Any) -> dict[str, Any]:
     """The data's name with no folder in it, and its Hub id if it has one."""
-    corpus = "craigslist_bargain" in source
-    hub_id = (
-        "stanfordnlp/craigslist_bargains" if corpus else None if Path(source).exists() or "/" not in source else source
-    )
-    return {
-        "name": "craigslist_bargain" if corpus else printable(Path(source).name),
-        "hub_id": hub_id,
-        "dialogues": len(dialogues),
-    }
+    source, hub_id = recipe.dataset[0], recipe.dataset_id
+    if hub_id is None and len(recipe.dataset) == 1 and not Path(source).expanduser().exists():
+        hub_id = CORPUS_ID if source == "craigslist_bargain" else source if "/" in source else None
+    name = hub_id or ", ".join(printable(Path(source).name) for source in recipe.dataset)
+    return {"name": name, "hub_id": hub_id, "dialogues": len(dialogues)}
 
 
 def _summary(training: dict[str, Any], output: Path) -> str:

@@ -39,8 +39,12 @@ class MarkWholeCheckpoints(TrainerCallback):
     """Marks a checkpoint as whole once every process has written its part. Keep two, so that one is always whole."""
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        PartialState().wait_for_everyone()
-        if args.should_save:
-            newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
-            flush_folder(newest)
-            (newest / _WHOLE).touch()
+        mark_whole(Path(args.output_dir) / f"checkpoint-{state.global_step}", args)
+
+
+def mark_whole(checkpoint: Path, args: Any) -> None:
+    """Every process must call this, once it has written its part."""
+    PartialState().wait_for_everyone()
+    if args.should_save:
+        flush_folder(checkpoint)
+        (checkpoint / _WHOLE).touch()

@@ -1,60 +1,81 @@
 """`ChaiTrainer`: offline Q-learning of the critic."""
 
+import json
 import os
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import Trainer, TrainerCallback
+from transformers import Trainer, TrainerCallback, set_seed
 
 from chai_hf.data.rewards import SCALE
+from chai_hf.data.transitions import read_log
 from chai_hf.dialogue.state import Act
-from chai_hf.model.card import model_card
-from chai_hf.model.critic import ChaiCriticModel, ChaiCriticOutput
+from chai_hf.model.card import CARD, Details, model_card
+from chai_hf.model.checkpoint import CONFIG
+from chai_hf.model.critic import ChaiCriticModel
 from chai_hf.model.deals import PACE
 from chai_hf.model.features import ACT, PRICE
+from chai_hf.model.hub import open_repo
 from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.guards import TrainingDiverged
-from chai_hf.training.losses import Losses, bellman_loss, bellman_target, cql_loss, policy_loss
-from chai_hf.training.storage import MarkWholeCheckpoints, last_whole_checkpoint
+from chai_hf.training.losses import bellman_loss, bellman_target, cql_loss, policy_loss
+from chai_hf.training.storage import last_whole_checkpoint, mark_whole
 from chai_hf.training.table import TransitionTable, prepare_table
+from chai_hf.training.terms import summarise, term_rows
 
 _FIT_STATES = 2048
 _Q_MARGIN = 10  # times the largest return
+_WRONG_KIND = "ChaiTrainer takes a ChaiCriticModel (see its from_proposer) and ChaiTrainingArguments"
 
 
 class ChaiTrainer(Trainer):
     """Trains a seller's critic by Bellman backups over proposals, with the CQL or BRAC terms that its config names.
 
-    `train_dataset` and `eval_dataset` are dialogues, as from `load_dialogues`, or a `TransitionTable`. Dialogues are
-    proposed for once, and the proposals are cached.
+    A data set is any finite iterable of dialogues, as from `load_dialogues`, or a `TransitionTable`. Dialogues are
+    proposed for once, and the proposals are cached. A `data_collator` is given a list of transitions, and a
+    `compute_loss_func` the critic's output and, as labels, the Bellman targets.
     """
 
     loss_is_scaled_for_ga = False
 
     def __init__(
         self,
-        model: ChaiCriticModel,
+        model: ChaiCriticModel | None = None,
         args: ChaiTrainingArguments | None = None,
         train_dataset: Any = None,
         eval_dataset: Any = None,
         processing_class: Any = None,
+        data_collator: Callable[[list[Any]], Any] | None = None,
         **kwargs: Any,
     ) -> None:
         args = args or ChaiTrainingArguments()
-        if not isinstance(model, ChaiCriticModel) or not isinstance(args, ChaiTrainingArguments):
-            raise ValueError("ChaiTrainer takes a ChaiCriticModel (see its from_proposer) and ChaiTrainingArguments")
-        model.tokenizer = processing_class or model.tokenizer
-        tables = [_as_table(model.to(args.device), train_dataset, args, True), _as_table(model, eval_dataset, args)]
-        super().__init__(model, args, _as_is, *tables, **kwargs)
-        self.add_callback(_FollowWithTarget(model, args.tau))
-        self.add_callback(MarkWholeCheckpoints())
-        self._metrics: dict[str, dict[str, list[torch.Tensor]]] = {"": defaultdict(list), "eval_": defaultdict(list)}
-        self._q_limit = np.inf
-        if tables[0] is not None:
-            self._start_from(tables[0])
+        if not isinstance(model, ChaiCriticModel | None) or not isinstance(args, ChaiTrainingArguments):
+            raise ValueError(_WRONG_KIND)
+        super().__init__(model, args, partial(_collate, data_collator), eval_dataset=eval_dataset, **kwargs)
+        self.add_callback(_FollowWithTarget())
+        self._rows: dict[bool, list[torch.Tensor]] = {True: [], False: []}  # by whether the model is training
+        self._q_limit, self._tokenizer = np.inf, processing_class
+        self._given = train_dataset, eval_dataset
+        self._make_tables()
+
+    def get_train_dataloader(self) -> Any:
+        """With `model_init`, each run has a new model, and perhaps new arguments, so it gets its own tables."""
+        if self.model_init is not None:
+            self._make_tables()
+        return super().get_train_dataloader()
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """Of dialogues, a table, or the trainer's own set of that name."""
+        named = isinstance(eval_dataset, str)
+        return super().get_eval_dataloader(eval_dataset if named else self._table(eval_dataset))
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        """Of dialogues or a table."""
+        return super().get_test_dataloader(self._table(test_dataset))
 
     def compute_loss(
         self, model: Any, inputs: Mapping[str, torch.Tensor], return_outputs: bool = False, **kwargs: Any
@@ -67,29 +88,44 @@ class ChaiTrainer(Trainer):
             following = self.model(inputs["next_states"], inputs["next_embeddings"], choices, target=True)
             target = bellman_target(inputs["reward"], inputs["discount"], following.scores)
         alpha = self.args.cql_alpha if method == "cql" else 0.0
-        candidates = inputs["candidates"] if alpha else inputs["candidates"][:, :1]
+        candidates = inputs["candidates"] if alpha or self.compute_loss_func else inputs["candidates"][:, :1]
         # `model` is the wrapped one, through which processes share their gradients.
         output = model(inputs["states"], inputs["embeddings"], candidates, with_policy=True)
 
-        bellman, cql = bellman_loss(output.q_values[:, 0], target), cql_loss(output.q_values)
-        losses = Losses(bellman + alpha * cql, bellman, cql)
+        loss = bellman_loss(output.q_values[:, 0], target) + alpha * cql_loss(output.q_values)
+        policy, counters = None, _counters(candidates[:, 0])
         if method == "brac":
-            losses.policy = policy_loss(
-                output.policy_q, output.policy_kl, _counters(candidates[:, 0]), self.args.brac_kl_weight
-            )
-            losses.total = losses.total + losses.policy
-        self._gather(losses, output, inputs["returns"])
-        return (losses.total, output) if return_outputs else losses.total
+            policy = policy_loss(output.policy_q, output.policy_kl, counters, self.args.brac_kl_weight)
+            loss = loss + policy
+        if self.compute_loss_func is not None:
+            loss = self.compute_loss_func(output, target, num_items_in_batch=kwargs.get("num_items_in_batch"))
+        rows = term_rows(output.q_values, target, inputs["returns"], policy, counters)
+        self._rows[self.model.training].append(rows if self.model.training else self.gather_function(rows))
+        return (loss, output) if return_outputs else loss
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
         """Train. `resume_from_checkpoint=True` takes the newest whole checkpoint, or starts afresh if there is none."""
         if resume_from_checkpoint is True:
             resume_from_checkpoint = last_whole_checkpoint(self.args.output_dir)
-        return super().train(resume_from_checkpoint, **kwargs)
+        self._rows[True].clear()
+        return super().train(resume_from_checkpoint, *args, **kwargs)
 
-    def evaluate(self, eval_dataset: Any = None, **kwargs: Any) -> dict[str, float]:
-        """The loss and its terms on dialogues or a table; by default, on the trainer's `eval_dataset`."""
-        return super().evaluate(_as_table(self.model, eval_dataset, self.args), **kwargs)
+    def evaluation_loop(
+        self,
+        dataloader: Any,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> Any:
+        """Add the terms of the loss to the metrics. Those of an evaluation are also recorded for the card."""
+        self._rows[False].clear()
+        output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
+        terms = {f"{metric_key_prefix}_{name}": value for name, value in self._summary(self._rows[False]).items()}
+        output.metrics.update(terms)
+        if metric_key_prefix.split("_")[0] == "eval":
+            self.model.config.training.setdefault("results", {}).update(terms)
+        return output
 
     def prediction_step(self, model: Any, inputs: Any, prediction_loss_only: bool, ignore_keys: Any = None) -> Any:
         """The loss, and for `predict`, each logged action's score beside its logged return."""
@@ -99,49 +135,68 @@ class ChaiTrainer(Trainer):
         return (loss, None, None) if prediction_loss_only else (loss, output.scores[:, 0], inputs["returns"])
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        """Add the means of the terms since the last log, and stop a run that has diverged."""
-        prefix = "eval_" if any(name.startswith("eval_") for name in logs) else ""
-        gathered, self._metrics[prefix] = self._metrics[prefix], defaultdict(list)
-        means = {
-            name: self.accelerator.reduce(torch.stack(values).mean(), "mean").item()
-            for name, values in gathered.items()
-        }
-        if means:
-            means["mean_return"] /= max(means.pop("known_returns"), 1e-9)
-            self._check(means)
-        logs.update({prefix + name: value for name, value in means.items()})
-        self.model.config.training.setdefault("results", {}).update(
-            {prefix + name: value for name, value in means.items()}
-        )
+        """To a training loss, add its terms since the last one, and stop a run that has diverged."""
+        if self._rows[True] and logs.keys() & {"loss", "train_loss"}:
+            terms = self._summary([self.accelerator.gather(torch.cat(self._rows[True]))])
+            self._rows[True].clear()
+            logs.update(terms)
+            self.model.config.training.setdefault("results", {}).update(terms)
         super().log(logs, start_time)
 
-    def create_model_card(self, **kwargs: Any) -> None:
-        """Write the card of this run into `output_dir`."""
+    def create_model_card(self, *details: Any, **named: Any) -> None:
+        """Write the card of this run into `output_dir`. It takes what `Trainer.create_model_card` takes."""
         if self.is_world_process_zero():
-            os.makedirs(self.args.output_dir, exist_ok=True)
-            with open(os.path.join(self.args.output_dir, "README.md"), "w", encoding="utf-8") as file:
-                file.write(model_card(self.model.config))
+            path = Path(self.args.output_dir) / CARD
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(model_card(self.model.config, path, Details(*details, **named)), encoding="utf-8")
 
-    def push_to_hub(self, commit_message: str | None = "End of training", **options: Any) -> Any:
-        """Push the seller alone to `hub_model_id`, or to a repo named after `output_dir`."""
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        """Make the repo now, so that a bad name or token fails before training."""
+        if self.is_world_process_zero():
+            self.hub_model_id = open_repo(**self._repo(token, private))
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """Push the seller alone, where `Trainer` would upload all of `output_dir`. `options` may be the card's."""
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
         if not self.is_world_process_zero():
             return None
-        args = self.args
-        given = {"private": args.hub_private_repo, "token": args.hub_token, "revision": args.hub_revision}
-        repo_id = (
-            options.pop("repo_id", None) or args.hub_model_id or os.path.basename(os.path.abspath(args.output_dir))
-        )
-        options.pop("blocking", None)
-        return self.model.push_to_hub(repo_id, commit_message=commit_message, **(given | options))
+        commit = {
+            "commit_message": commit_message,
+            "blocking": blocking,
+            "revision": revision or self.args.hub_revision,
+        }
+        return self.model.push_to_hub(**(self._repo(token, private) | commit | options))
 
-    def init_hf_repo(self, token: str | None = None) -> None:
-        """Do nothing: the repo is made when the seller is pushed."""
+    def _repo(self, token: str | None, private: bool | None) -> dict[str, Any]:
+        args = self.args
+        return {
+            "repo_id": args.hub_model_id or self.hub_model_id or Path(args.output_dir).resolve().name,
+            "private": args.hub_private_repo if private is None else private,
+            "token": token or args.hub_token,
+        }
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        """Do nothing: checkpoints hold optimiser state, and are never pushed."""
+        if self.args.hub_strategy == "every_save":
+            self.push_to_hub(f"Training in progress, step {self.state.global_step}")
 
-    def _finish_current_push(self) -> None:
-        """Do nothing: no push runs in the background."""
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        """Marked here, since the checkpoint that SIGTERM asks for reaches no callback."""
+        super()._save_checkpoint(model, trial)
+        mark_whole(Path(self._get_output_dir(trial)) / f"checkpoint-{self.state.global_step}", self.args)
+
+    def _load_best_model(self) -> None:
+        """With the results that go with it."""
+        super()._load_best_model()
+        best = json.loads((Path(self.state.best_model_checkpoint) / CONFIG).read_bytes())
+        self.model.config.training["results"] = best["training"].get("results", {})
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         """Save the seller, and no pickled arguments."""
@@ -151,6 +206,27 @@ class ChaiTrainer(Trainer):
         """A checkpoint leaves the base model out on purpose."""
         load_result.missing_keys[:] = [key for key in load_result.missing_keys if not key.startswith("language_model.")]
         super()._issue_warnings_after_load(load_result)
+
+    def _make_tables(self) -> None:
+        if not isinstance(self.model, ChaiCriticModel):
+            raise ValueError(_WRONG_KIND)
+        self.model.to(self.args.device).tokenizer = self._tokenizer or self.model.tokenizer
+        training, held_out = self._given = _each(self._read, self._given[0]), _each(self._read, self._given[1])
+        self.train_dataset, self.eval_dataset = self._table(training, True), _each(self._table, held_out)
+        if self.train_dataset is not None:
+            self._start_from(self.train_dataset)
+        set_seed(self.args.seed)  # so that a run is the same whether or not its proposals were cached
+
+    def _read(self, dataset: Any) -> Any:
+        """Once, as a stream may not come again."""
+        return dataset if isinstance(dataset, TransitionTable | None) else read_log(dataset, self.model.reader)
+
+    def _table(self, dataset: Any, training: bool = False) -> Any:
+        if isinstance(dataset, TransitionTable | None):
+            return dataset
+        if self.model.tokenizer is None and self.args.num_utterances:
+            raise ValueError("proposing needs the backbone's tokenizer; pass it as processing_class=")
+        return prepare_table(self.model, dataset, self.args, training)
 
     def _start_from(self, table: TransitionTable) -> None:
         """Fit what is not learned by gradient, unless the critic has been trained before, and record the settings."""
@@ -166,19 +242,11 @@ class ChaiTrainer(Trainer):
         training["settings"] = {name: _plain(getattr(self.args, name)) for name in RECORDED}
         self._q_limit = _Q_MARGIN * max(1.0, np.abs(table.reward).max(), np.abs(np.nan_to_num(table.returns)).max())
 
-    def _gather(self, losses: Losses, output: ChaiCriticOutput, returns: torch.Tensor) -> None:
-        assert output.scores is not None
-        logged = output.scores[:, 0]
-        values = {
-            "bellman_loss": losses.bellman,
-            "cql_loss": losses.cql,
-            "policy_loss": losses.policy,
-            "mean_q": logged.mean(),
-        }
-        values |= {"mean_return": returns.nan_to_num().mean(), "known_returns": returns.isfinite().float().mean()}
-        for name, value in (values | {"largest_q": logged.abs().max()}).items():
-            if value is not None:
-                self._metrics["" if self.model.training else "eval_"][name].append(value.detach().float())
+    def _summary(self, rows: list[torch.Tensor]) -> dict[str, float]:
+        terms = summarise(rows, self.model.config.method == "brac")
+        if self.is_in_train:
+            self._check(terms)
+        return terms
 
     def _check(self, means: dict[str, float]) -> None:
         step = self.state.global_step
@@ -196,11 +264,8 @@ class ChaiTrainer(Trainer):
 class _FollowWithTarget(TrainerCallback):
     """The soft update, once for each optimiser step however gradients are accumulated."""
 
-    def __init__(self, model: ChaiCriticModel, tau: float) -> None:
-        self.model, self.tau = model, tau
-
-    def on_optimizer_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.model.update_target(self.tau)
+    def on_optimizer_step(self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
+        model.update_target(args.tau)
 
 
 def _at_random_paces(batch: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -212,18 +277,16 @@ def _at_random_paces(batch: Mapping[str, torch.Tensor]) -> dict[str, torch.Tenso
     return {**batch, **paced, "reward": batch["reward"] + SCALE * pace * batch["unsold"]}
 
 
-def _as_table(
-    model: ChaiCriticModel, dataset: Any, args: ChaiTrainingArguments, training: bool = False
-) -> TransitionTable | None:
-    if dataset is None or isinstance(dataset, TransitionTable):
-        return dataset
-    if model.tokenizer is None and args.num_utterances:
-        raise ValueError("proposing needs the backbone's tokenizer; pass it as processing_class=")
-    return prepare_table(model, dataset, args, training)
+def _each(job: Callable[[Any], Any], datasets: Any) -> Any:
+    """For one data set, or a dict of them."""
+    return {name: job(item) for name, item in datasets.items()} if isinstance(datasets, Mapping) else job(datasets)
 
 
-def _as_is(batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    return batch
+def _collate(collator: Callable[[list[Any]], Any] | None, batch: dict[str, torch.Tensor]) -> Any:
+    """A table gives whole batches, and a user's collator takes a list."""
+    if collator is None:
+        return batch
+    return collator([dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)])
 
 
 def _counters(rows: torch.Tensor) -> torch.Tensor:

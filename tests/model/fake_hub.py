@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -16,6 +17,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.private, self.branches, self.commits = {}, {}, {"0" * 40: {}}
+        self.pushes = Counter()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def files(self, repo, revision="main"):
@@ -63,6 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             file["path"]: base64.b64decode(file["content"]) for file in added
         }
         hub.branches[repo][revision] = commit
+        hub.pushes[repo] += 1
         self.answer({"commitUrl": f"{hub.url}/{repo}/commit/{commit}", "commitOid": commit})
 
     def do_GET(self):

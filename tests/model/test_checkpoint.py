@@ -96,3 +96,58 @@ def test_weights_that_do_not_match(folder):
 def test_a_plain_language_model_is_no_seller(backbones):
     with pytest.raises(ValueError, match="not a CHAI seller.*chai-hf train"):
         pipeline("chai-negotiation", model=backbones["gpt2"])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_cast_takes_the_backbone_and_leaves_the_critic_exact(sellers, dtype, tmp_path):
+    model = ChaiCriticModel.from_pretrained(sellers["llama"])
+    model = model.half() if dtype == torch.float16 else model.to(dtype)
+    assert model.dtype == model.language_model.lm_head.weight.dtype == dtype
+    for backend in ("auto", "portable"):
+        assert pipeline("chai-negotiation", model=model, backend=backend)(BID)["price"] >= 150
+    model.save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").read_bytes() == Path(sellers["llama"], "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("loader", [ChaiCriticModel, AutoModel])
+def test_loading_options_reach_the_backbone(loader, sellers):
+    options = {"attn_implementation": "eager", "dtype": "bfloat16", "device_map": "auto", "sampling_top_k": 3}
+    model, info = loader.from_pretrained(sellers["llama"], output_loading_info=True, **options)
+    assert (model.language_model.config._attn_implementation, model.dtype) == ("eager", torch.bfloat16)
+    assert model.config.sampling_top_k == 3 and len(info) == 4 and not any(info.values())
+
+
+@pytest.mark.parametrize("load", [ChaiCriticModel.from_pretrained, ChaiCriticModel.from_proposer])
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"quantization_config": {"load_in_8bit": True}}, "quantization_config: .*int8 itself"),
+        ({"device_map": {"language_model": "disk", "": "cpu"}}, "device_map: .*one device"),
+        ({"device_map": "auto", "max_memory": {"cpu": 300_000}, "offload_folder": "spill"}, "device_map: .*one device"),
+        ({"use_safetensors": False}, "use_safetensors: .*pickle"),
+        ({"head_sise": 8}, "did you mean head_size"),
+    ],
+)
+def test_a_loading_option_is_never_ignored(load, options, message, sellers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=message):
+        load(sellers["llama"], **options)
+
+
+def test_a_saving_option_is_never_ignored(sellers, tmp_path):
+    model = ChaiCriticModel.from_pretrained(sellers["llama"])
+    with pytest.raises(ValueError, match="variant: "):
+        model.save_pretrained(tmp_path, variant="fp16")
+    model.save_pretrained(tmp_path, state_dict={name: 0 * weight for name, weight in model.state_dict().items()})
+    assert not any(weight.any() for weight in load_file(tmp_path / "model.safetensors").values())
+    model.save_pretrained(tmp_path, merge=True, max_shard_size="200KB")
+    assert len(list(tmp_path.glob("language_model/*.safetensors"))) > 1
+
+
+def test_a_merged_seller_names_no_folder_and_an_edited_card_stays(sellers, folder, tmp_path):
+    (folder / "README.md").write_text("Mine.")
+    with pytest.warns(UserWarning, match="edited"):
+        ChaiCriticModel.from_pretrained(sellers["llama"]).save_pretrained(folder, merge=True)
+    ChaiCriticModel.from_pretrained(folder).save_pretrained(tmp_path / "again")
+    assert (folder / "README.md").read_text() == "Mine."
+    assert not [path for path in tmp_path.rglob("*.*") if tmp_path.parent.name.encode() in path.read_bytes()]
