@@ -16,7 +16,7 @@ _EXPORTS = {
     "ChaiNegotiationPipeline": "pipeline",
     "ChaiTrainer": "training.trainer",
     "ChaiTrainingArguments": "training.arguments",
-    "ChatProposer": "speaking.chat",
+    **dict.fromkeys(("ChatProposer", "ProposerUnavailable"), "speaking.chat"),
     "DEFAULT_MODEL": "files",
     "estimate_revenue": "evaluation.estimate",
     "load_dialogues": "data.load",
