@@ -59,6 +59,7 @@ class Options(BaseModel, extra="forbid", strict=True):
     temperature: float | None = Field(None, ge=0)
     seed: int | None = None
     return_candidates: bool | None = None
+    wording: Literal["strict"] | None = Field(None, description="Only strict: no request can loosen the wording.")
     rules: bool | None = Field(None, description="Only true: no request can switch the owner's rules off.")
 
     @field_validator("rules")

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from chai_hf import __version__
 from chai_hf.app.limits import Limits
+from chai_hf.app.wording import add_wording_flags
 from chai_hf.data.options import add_reading_flags
 from chai_hf.data.report import Faults, printable
 from chai_hf.files import DEFAULT_MODEL
@@ -167,6 +168,7 @@ def _add_seller(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--temperature", type=float, default=0.0, help="of the choice among candidates")
     parser.add_argument("--num_utterances", type=int, default=5)
     parser.add_argument("--num_prices", type=int, default=5)
+    add_wording_flags(parser)
 
 
 def _add_reading(parser: argparse.ArgumentParser, split: str | None) -> None:

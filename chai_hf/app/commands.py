@@ -12,6 +12,7 @@ from typing import Any
 from chai_hf.app import terminal
 from chai_hf.app.limits import Limits
 from chai_hf.app.saved_chats import SavedChat
+from chai_hf.app.wording import chosen_wording, wording_arguments
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
 from chai_hf.data.options import reading_arguments
@@ -64,14 +65,13 @@ def eval(args: argparse.Namespace) -> None:
     pipeline = _load_seller(args) if {*run.PICKS, "lm"} & {*seller_names, *buyer_names} else None
     options = {name: getattr(args, name) for name in _CALL_OPTIONS} | {"rules": False if args.no_rules else None}
     weights = pipeline and [pipeline.model.config.to_diff_dict(), next(pipeline.model.q_heads.parameters()).tolist()]
+    played_on = {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)}
     results = run.run_arena(
         {name: run.get_seller(name, pipeline, options, pace) for name in seller_names},
         {name: run.get_buyer(name, pipeline) for name in buyer_names},
         make_scenarios(rows, args.episodes, args.seed, args.floor),
         args.output_dir,
-        options
-        | {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)}
-        | ({"pace": pace} if pace else {}),
+        options | chosen_wording(args) | played_on | ({"pace": pace} if pace else {}),
         args.batch_size,
         args.overwrite,
     )
@@ -126,6 +126,7 @@ def _load_seller(args: argparse.Namespace) -> Any:
     hide_loading_bars()
     options = {name: getattr(args, name) for name in _CALL_OPTIONS}
     Options(**options)
+    options |= wording_arguments(args)
     try:
         device = args.device and torch.zeros(0, device=args.device).device
     except (RuntimeError, AssertionError) as error:

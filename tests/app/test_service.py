@@ -92,7 +92,7 @@ def test_replies_equal_the_pipelines(serve, seller):
     for body, options in [
         (dialogue("Would you take 120?"), {}),
         (theirs | {"messages": rows}, {"seed": 3, "temperature": 1, "num_prices": 2, "return_candidates": True}),
-        (dialogue(offer("$180")), {"rules": True, "seed": None}),
+        (dialogue(offer("$180")), {"rules": True, "seed": None, "wording": "strict"}),
         ({"listing": DESK}, {}),
     ]:
         sent = json.dumps(body | {"options": options})
@@ -170,6 +170,7 @@ def test_bad_input_names_the_field(serve, echo):
         ({"options": {"temperature": -1}}, "options.temperature:"),
         ({"options": {"num_utterances": 21}}, "options.num_utterances: this service allows at most 20"),
         ({"options": {"rules": False}}, "options.rules: a request cannot switch"),
+        ({"options": {"wording": "natural"}}, "options.wording:"),
         ({"options": {"batch_size": 9999}}, "options.batch_size: no such option"),
     ]:
         response = client.post("/v1/replies", json=dialogue("Hi") | change)
