@@ -5,16 +5,7 @@ A dialogue's types are shown here and checked by `parse_dialogue` alone, so that
 
 from typing import Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    SkipValidation,
-    StrictInt,
-    StrictStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, field_validator, model_validator
 
 from chai_hf.data.words import read_result
 from chai_hf.dialogue.money import parse_amount
@@ -106,12 +97,19 @@ class Reply(Candidate):
     filtered: list[dict[str, Any]] | None = None
 
 
-class Outcome(BaseModel):
+class Outcome(BaseModel, extra="forbid"):
     """How a dialogue came out. A sold price alone means a deal."""
 
-    id: StrictStr | StrictInt
+    id: str | int
     outcome: Literal["deal", "no_deal", "unknown"] | None = None
     sold_price: float | None = Field(None, ge=MIN_PRICE, le=MAX_PRICE)
+
+    @field_validator("id", mode="before")
+    @classmethod
+    def _check_id(cls, name: Any) -> Any:
+        if type(name) not in (str, int):
+            raise ValueError("must be the text or whole number that the dialogue's requests had")
+        return name
 
     @field_validator("outcome", mode="before")
     @classmethod

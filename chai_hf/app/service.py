@@ -52,6 +52,7 @@ def build_service(
 
     app = FastAPI(title="chai-hf", version=__version__, lifespan=lifespan, max_body_size=limits.max_body_kb * 1024)
     app.exception_handler(RequestValidationError)(_name_the_fields)
+    app.exception_handler(400)(_unreadable)
     app.exception_handler(Exception)(_own_up)
     routes = APIRouter(
         prefix="/v1",
@@ -169,10 +170,15 @@ def _describe(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "json_invalid":
         return f"body: not valid JSON at character {field} ({fault['ctx']['error']})"
     if fault["type"] == "extra_forbidden":
-        return f"{field}: no such option; the options are {', '.join(Options.model_fields)}"
+        kind, known = ("option", Options) if field.startswith("options.") else ("field", Outcome)
+        return f"{field}: no such {kind}; the {kind}s are {', '.join(known.model_fields)}"
     if field:
         return f"{field}: {message}"
     return message if fault["type"] == "value_error" else "body: must be one JSON object, sent as application/json"
+
+
+async def _unreadable(_: Request, __: Exception) -> Response:
+    return _json({"detail": "body: cannot be read; send JSON in UTF-8"}, 400)
 
 
 async def _own_up(_: Request, __: Exception) -> Response:

@@ -41,9 +41,10 @@ def test_a_listing_from_a_file_with_candidates(chat, tmp_path):
 
 
 def test_the_wording_flags_reach_the_seller(chat, tmp_path):
-    (tmp_path / "own.py").write_text("def words(dialogue, brief):\n    return ['A bargain at $P.']")
-    own = ["--proposer", f"{tmp_path}/own.py:words", "--wording", "strict", "--banned_words", "bargain"]
-    assert re.search(r"filtered  A bargain at .*\(.*bargain", chat("140?\n", *own, "--show_candidates")[1])
+    (tmp_path / "own.py").write_text("def words(dialogue, brief):\n    return ['I could do $P.', 'A zany $P.']")
+    own = ["--proposer", f"{tmp_path}/own.py:words", "--wording", "strict", "--banned_words", "could"]
+    out = chat("140?\n", *own, "--show_candidates")[1]
+    assert re.search(r"filtered  I could do .*\(.*could", out) and "filtered  A zany" in out
 
 
 def test_accepting_the_ask_closes_the_deal(chat):

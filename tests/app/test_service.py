@@ -177,6 +177,7 @@ def test_bad_input_names_the_field(serve, echo):
         assert response.status_code == 422 and response.json()["detail"].startswith(start), response.text
     for text, kind, start in [
         ('{"listing": ', "application/json", "body: not valid JSON at character 12"),
+        ('{"id": "büro"}'.encode("cp1252"), "application/json", "body: cannot be read"),
         ("[]", "application/json", "body: must be one JSON object"),
         (json.dumps(dialogue("Hi")), "text/plain", "body: must be one JSON object, sent as application/json"),
     ]:
@@ -225,6 +226,8 @@ def test_outcomes(serve, log):
     for report, status, start in [
         ({"id": "nobody", "outcome": "deal"}, 404, "id:"),
         ({"outcome": "deal"}, 422, "id:"),
+        ({"id": None, "outcome": "deal"}, 422, "id:"),
+        ({"id": name, "outcome": "deal", "price": 150}, 422, "price: no such field"),
         ({"id": name}, 422, "outcome: required"),
         ({"id": name, "outcome": "perhaps"}, 422, "outcome:"),
         ({"id": name, "outcome": "deal", "sold_price": -1}, 422, "sold_price:"),
