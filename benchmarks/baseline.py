@@ -11,7 +11,10 @@ UTTERANCES = 5
 
 
 class Baseline:
-    """Has the seller's weights, prompts and sampling settings, so its replies are as long. It scores none."""
+    """Has the seller's weights, prompts and sampling settings, so its replies are as long.
+
+    It reads, guards and scores nothing: only the pipeline is charged for those.
+    """
 
     def __init__(self, seller: Any) -> None:
         self.seller, self.prompter = seller, seller.proposer.prompter
@@ -19,9 +22,8 @@ class Baseline:
         self.endings = [token for token in range(len(seller.tokenizer)) if self.prompter.ends_line(token)]
 
     @torch.no_grad()
-    def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> torch.Tensor:
-        """The embeddings of five samples for each dialogue."""
-        prompts = [self.prompt(dialogue) for dialogue in dialogues]
+    def __call__(self, prompts: Sequence[list[int]]) -> torch.Tensor:
+        """The embeddings of five samples for each prompt."""
         width, padding, config = max(map(len, prompts)), self.seller.tokenizer.eos_token_id, self.seller.model.config
         tokens = torch.tensor([[padding] * (width - len(row)) + row for row in prompts], device=self.model.device)
         mask = tokens.new_tensor([[0] * (width - len(row)) + [1] * len(row) for row in prompts])

@@ -14,13 +14,16 @@ from benchmarks.workload import load_seller, machine, parser, seconds
 from chai_hf.model.adapter import merged_copy
 from chai_hf.model.backends.tree import Backend, Node
 
-CONTEXT, REPLIES, STEPS, RUNS = 160, 5, 24, 5
+CONTEXT, REPLIES, STEPS, RUNS = 64, 5, 24, 5
 PROGRAM = "llama-batched-bench"
 
 
 @torch.no_grad()
 def sample_blindly(backend: Backend, context: int, replies: int, steps: int) -> tuple[float, float]:
-    """The seconds of one context, and of stepping its replies, logits included, through tokens that all differ."""
+    """The seconds of one context, and of stepping its replies, logits included, through tokens that all differ.
+
+    Each step takes one token a reply: nothing is guessed.
+    """
     line = Node(None, context)
     nodes = [Node(line, steps) for _ in range(replies)]
     extend = backend.open([line], nodes)

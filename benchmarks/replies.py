@@ -1,11 +1,15 @@
-"""The whole pipeline beside plain transformers: one reply, a batch of 16, later turns, memory, and the limit."""
+"""The whole pipeline beside plain transformers: one reply, its stages, a batch, later turns, memory, and the limit."""
 
 import multiprocessing
 import re
 import statistics
+import time
 from argparse import Namespace
+from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,15 +22,47 @@ BATCH = 16
 ROUNDS = 40
 
 
-def compare(seller: Any, baseline: Any, batches: list[list[dict[str, Any]]]) -> tuple[list[float], list[float]]:
-    """The seconds of each batch, ours and the baseline's, in turn. The pipeline starts with nothing cached or read."""
-    ours, theirs = [], []
-    for batch in batches:
-        seller.proposer.cache.clear()
-        seller.reader.clear()
-        ours.append(seconds(seller, batch))
-        theirs.append(seconds(baseline, batch))
-    return ours, theirs
+def stages(seller: Any) -> dict[str, tuple[Any, str]]:
+    """The parts of a reply, each with its method that does the work."""
+    parts = {"reader": (seller.reader, "read_batch"), "proposer": (seller.proposer, "propose")}
+    return parts | ({"guard": (seller.guard, "reasons")} if seller.model.config.wording == "natural" else {})
+
+
+def afresh(seller: Any, batch: list[dict[str, Any]]) -> float:
+    """The pipeline's seconds, with no context, reading or judgement kept from before."""
+    for name, (part, _) in stages(seller).items():
+        (part.cache if name == "proposer" else part).clear()
+    return seconds(seller, batch)
+
+
+def compare(seller: Any, baseline: Baseline | None, batches: list[list[dict[str, Any]]]) -> np.ndarray:
+    """The seconds of each batch, ours and the baseline's, in turn. The sampler guesses from earlier batches alone."""
+    seller.proposer.sampler.clear()
+    return np.array(
+        [
+            (afresh(seller, batch), seconds(baseline, list(map(baseline.prompt, batch))) if baseline else np.inf)
+            for batch in batches
+        ]
+    ).T
+
+
+def stage_times(seller: Any, dialogues: list[dict[str, Any]]) -> dict[str, float]:
+    """The mean seconds of each stage, where every reply is as a process's first: the sampler has nothing to go by."""
+    spent: dict[str, float] = defaultdict(float)
+
+    def timed(name: str, method: Any) -> Any:
+        def call(*arguments: Any) -> Any:
+            start, result = time.perf_counter(), method(*arguments)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for name, (part, method) in stages(seller).items():
+            stack.enter_context(patch.object(part, method, timed(name, getattr(part, method))))
+        whole = sum(compare(seller, None, [[dialogue]])[0, 0] for dialogue in dialogues)
+    return {name: total / len(dialogues) for name, total in (spent | {"all": whole}).items()}
 
 
 def turn_times(seller: Any, listing: dict[str, Any]) -> list[float]:
@@ -56,9 +92,9 @@ def main() -> None:
     """Print the figures."""
     arguments = parser(__doc__)
     arguments.add_argument("--replies", type=int, default=32, help="dialogues to time, alone and in batches")
-    arguments.add_argument("--padded", action="store_true", help="also time the baseline as one batch; slow on a CPU")
+    arguments.add_argument("--padded", action="store_true", help="also time the baseline as one padded batch")
     args = arguments.parse_args()
-    dialogues = awaiting_reply(args.dataset, max(args.replies, BATCH))
+    warm_up, *dialogues = awaiting_reply(args.dataset, 1 + max(args.replies, BATCH))
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         memory = pool.apply(peak_memory, (args, dialogues))
     seller = load_seller(args)
@@ -68,19 +104,22 @@ def main() -> None:
     print(f"{len(dialogues)} dialogues, with contexts of {context:.0f} tokens on average")
 
     torch.manual_seed(0)
-    compare(seller, baseline, [dialogues[:1]] * 2)
+    compare(seller, baseline, [[warm_up]] * 2)
     ours, alone = compare(seller, baseline, [[dialogue] for dialogue in dialogues[: args.replies]])
     print(f"one reply: {sum(alone) / sum(ours):.1f}× faster")
     for name, times in (("pipeline", ours), ("baseline", alone)):
         print(f"  {name}: median {np.median(times):.3f} s, 95th percentile {np.quantile(times, 0.95):.3f} s")
+    first = stage_times(seller, dialogues[: args.replies])
+    print(f"  with nothing sampled before: {alone.mean() / first['all']:.1f}× faster;", end=" ")
+    print(", ".join(f"{name} {mean:.3f} s" for name, mean in first.items()))
 
     batches = [dialogues[start : start + BATCH] for start in range(0, len(dialogues) - BATCH + 1, BATCH)]
-    batch, padded = map(statistics.mean, compare(seller, baseline if args.padded else len, batches))
-    rivals = {"one by one": BATCH * statistics.mean(alone)} | ({"as one padded batch": padded} if args.padded else {})
+    batch, padded = compare(seller, baseline if args.padded else None, batches).mean(1)
+    rivals = {"one by one": BATCH * alone.mean()} | ({"as one padded batch": padded} if args.padded else {})
     print(f"a batch of {BATCH}: {min(rivals.values()) / batch:.1f}× faster than the better baseline")
-    print(f"  pipeline {batch:.2f} s; baseline", ", ".join(f"{time:.1f} s {way}" for way, time in rivals.items()))
+    print(f"  pipeline {batch:.2f} s; baseline", ", ".join(f"{took:.1f} s {way}" for way, took in rivals.items()))
 
-    turns = np.mean([turn_times(seller, dialogue["listing"]) for dialogue in dialogues[:6]], axis=0)
+    turns = np.mean([turn_times(seller, dialogue["listing"]) for dialogue in dialogues[:3]], axis=0)
     later = turns[ROUNDS // 2 :] / turns[1]
     print(f"replies {ROUNDS // 2 + 1} to {ROUNDS} against the second ({turns[1]:.3f} s):")
     print(f"  mean {later.mean():.2f}×, median {np.median(later):.2f}×, slowest {later.max():.2f}×")

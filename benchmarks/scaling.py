@@ -49,7 +49,7 @@ def main() -> None:
         save_tiny_backbone(rows, Path(name) / "base")
         small, large = (train(rows, times * args.dialogues, Path(name)) for times in (1, 10))
     print(f"{machine()}\n{args.dialogues} dialogues, then {10 * args.dialogues}")
-    for stage in ("data", "proposer", "proposals", "critic"):
+    for stage in small:
         for measure, first in small[stage].items():
             print(f"{stage}, {measure}: {first}, then {large[stage][measure]} ({large[stage][measure] / first:.2f}×)")
 

@@ -12,7 +12,7 @@ from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.data.load import read_dialogues
 from chai_hf.model.base import hide_loading_bars
 
-_FEATURES = ("avx2", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16", "neon")
+_FEATURES = ("avx2", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16", "neon", "dot")
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -20,6 +20,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("--dataset", default="craigslist_bargain", help="of a source with splits, validation")
     arguments.add_argument("--model", default=DEFAULT_MODEL)
+    arguments.add_argument("--guard", help="a guard's folder, in place of the shipped one")
     arguments.add_argument("--backend", default="auto")
     arguments.add_argument("--device", default="cpu")
     return arguments
@@ -29,7 +30,7 @@ def load_seller(args: argparse.Namespace) -> ChaiNegotiationPipeline:
     """The pipeline with its default options."""
     hide_loading_bars()
     model = ChaiCriticModel.from_pretrained(args.model)
-    return ChaiNegotiationPipeline(model, device=args.device, backend=args.backend)
+    return ChaiNegotiationPipeline(model, device=args.device, backend=args.backend, guard=args.guard)
 
 
 def awaiting_reply(dataset: str, count: int, seed: int = 0) -> list[dict[str, Any]]:
@@ -54,7 +55,7 @@ def seconds(job: Callable[..., object], *arguments: Any) -> float:
 
 def machine() -> str:
     """The CPU, its features, and the instructions that torch is allowed."""
-    cpu: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    cpu: dict[str, Any] = dict(torch.cpu.get_capabilities())
     features = ", ".join(name for name in _FEATURES if cpu.get(name))
     allowed = torch.backends.cpu.get_cpu_capability()
     return f"{cpu.get('cpu_name')} ({features}); using {allowed} on {torch.get_num_threads()} threads"

@@ -22,6 +22,7 @@ from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.schema import SYSTEM, Dialogue, parse_dialogue
 from chai_hf.dialogue.state import Act, State, replay
 from chai_hf.files import DEFAULT_MODEL
+from chai_hf.model.backends.layers import run_by_kernel
 from chai_hf.model.checkpoint import not_a_seller
 from chai_hf.model.config import WORDINGS
 from chai_hf.model.critic import ChaiCriticModel
@@ -141,16 +142,20 @@ class ChaiNegotiationPipeline(Pipeline):
         self.own_proposer, self._guard, self._engine = proposer, guard, (backend, cache_mb)
         defaults = self._options()
         if defaults.rules and defaults.wording == "natural":
-            getattr(self.guard, "load", list)()  # what cannot be loaded fails now, and not before a buyer
+            self.guard  # noqa: B018  # what cannot be loaded fails now, and not before a buyer
 
     @cached_property
     def guard(self) -> Any:
         """The guard on meaning. It is loaded only for natural wording."""
-        return self._guard if hasattr(self._guard, "reasons") else Guard.from_pretrained(self._guard)
+        guard = self._guard if hasattr(self._guard, "reasons") else Guard.from_pretrained(self._guard)
+        network = getattr(guard, "load", list)()
+        if isinstance(guard, Guard) and self._engine[0] in ("auto", "native"):
+            run_by_kernel(network.model.base_model.encoder)
+        return guard
 
     def __getstate__(self) -> dict[str, Any]:
-        """All but the backend and its cache, which a copy builds anew."""
-        return vars(self) | {"proposer": None}
+        """All but the backend, its cache and the loaded guard, which a copy builds anew."""
+        return {name: value for name, value in vars(self).items() if name not in ("proposer", "guard")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

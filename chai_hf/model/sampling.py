@@ -17,9 +17,12 @@ from chai_hf.model.backends.tree import Backend, Extend, Feed, Node
 Choice = tuple[Sequence[int], Sequence[float]]
 """The likeliest next tokens, and their cumulative probabilities."""
 
-_RUNS = (4, 3, 2, 1)  # a guess follows the longest run of tokens that has been seen before
+_RUNS = {4: 0.95, 3: 0.85, 2: 0.7, 1: 0.4}
+"""A guess follows the longest run of tokens that was seen before. For each length, roughly how often it is right."""
+_LEAST_CHANCE = 0.3
 _KEPT_RUNS, _KEPT_TOKENS = 50_000, 6
 _MOST_GUESSES = 8
+_BLOCK = 64
 
 
 class Sampler:
@@ -62,7 +65,7 @@ class Sampler:
             following: list[Feed] = []
             for (node, fed), own in zip(feeds, states, strict=True):
                 for at, guess in enumerate([*guesses[node], None] if node in guesses else [], len(fed)):
-                    token = _draw(choices[node.parent, tuple(node.tokens)], draws[node][len(node.tokens)])
+                    token, _ = _draw(choices[node.parent, tuple(node.tokens)], draws[node][len(node.tokens)])
                     said[node].append(token)
                     if token != guess:
                         following += [] if self.ends_line(token) else [(node, [token])]
@@ -72,20 +75,24 @@ class Sampler:
         return said
 
     def _choices(self, hidden: torch.Tensor) -> list[Choice]:
-        logits = self.backend.logits(hidden)
-        best, tokens = (part.cpu().numpy() for part in logits.topk(min(self.config.sampling_top_k, logits.shape[1])))
+        best, tokens = (
+            part.cpu().numpy() for part in likeliest(self.backend.logits(hidden), self.config.sampling_top_k)
+        )
         mass = np.exp(np.nan_to_num(best - best[:, :1]) / self.config.sampling_temperature).cumsum(1)
         return list(zip(tokens.tolist(), (mass / mass[:, -1:]).tolist(), strict=True))
 
     def _guess(self, node: Node, fed: Sequence[int], most: int, draws: np.ndarray, prompts: "_Prompts") -> list[int]:
         """What the node would draw after `fed`, if each run of tokens were followed as it last was."""
         tokens = [*node.tokens, *fed]
-        known = len(tokens)
+        known, chance = len(tokens), 1.0
         while len(tokens) < min(known + most, node.capacity - 1):
-            runs = (tuple(tokens[-length:]) for length in _RUNS)
-            found = (table.get(run) for run in runs for table in (prompts[node.parent], self._followed))
-            choice = next(filter(None, found), None)
-            if choice is None or self.ends_line(token := _draw(choice, draws[len(tokens)])):
+            tables = prompts[node.parent], self._followed
+            found = ((run, table[key]) for run in _RUNS for table in tables if (key := tuple(tokens[-run:])) in table)
+            if (longest := next(found, None)) is None:
+                break
+            token, probability = _draw(longest[1], draws[len(tokens)])
+            chance *= _RUNS[longest[0]] * probability**0.5
+            if chance < _LEAST_CHANCE or self.ends_line(token):
                 break
             tokens.append(token)
         return tokens[known:]
@@ -115,9 +122,24 @@ class _Prompts(dict[Node | None, dict[tuple[int, ...], Choice]]):
         return self[last]
 
 
-def _draw(choice: Choice, uniform: float) -> int:
+def likeliest(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """As `topk`, but several times faster on a CPU: they all lie in the `count` blocks whose largest are largest."""
+    blocks = logits.shape[1] // _BLOCK
+    if blocks <= count:
+        return logits.topk(min(count, logits.shape[1]))
+    chosen = logits[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)).amax(2).topk(count, sorted=False).indices
+    tokens = (chosen[:, :, None] * _BLOCK + torch.arange(_BLOCK, device=logits.device)).flatten(1)
+    rest = torch.arange(blocks * _BLOCK, logits.shape[1], device=logits.device)
+    tokens = torch.cat([tokens, rest.expand(len(logits), -1)], 1)
+    best, places = logits.gather(1, tokens).topk(count)
+    return best, tokens.gather(1, places)
+
+
+def _draw(choice: Choice, uniform: float) -> tuple[int, float]:
+    """A token, and its probability."""
     tokens, mass = choice
-    return tokens[min(bisect_left(mass, uniform), len(tokens) - 1)]
+    at = min(bisect_left(mass, uniform), len(tokens) - 1)
+    return tokens[at], mass[at] - (mass[at - 1] if at else 0.0)
 
 
 def _keep(node: Node, tokens: Sequence[int], hidden: torch.Tensor) -> None:

@@ -14,6 +14,7 @@ from chai_hf.model.backends import kernel
 from chai_hf.model.backends.choose import BACKENDS
 from chai_hf.model.backends.tree import Node
 from chai_hf.model.proposer import Proposer, Request
+from chai_hf.model.sampling import likeliest
 from chai_hf.speaking.candidates import Utterance
 
 TURNS = ["Is it scratched? I could pay 120.", says("How about $165?"), "130?"]
@@ -128,6 +129,14 @@ def test_guessing_saves_steps_and_changes_no_bit(model, monkeypatch):
         assert (results[20].tokens, results[20].utterances) == (results[1].tokens, results[1].utterances)
         assert torch.equal(results[20].embeddings, results[1].embeddings)
     assert steps.count(20) < 0.9 * steps.count(1)
+
+
+@pytest.mark.parametrize("vocabulary", [10, 600, 5001])
+def test_the_likeliest_tokens_are_those_of_topk(vocabulary):
+    logits = torch.randn(3, vocabulary, generator=torch.Generator().manual_seed(0))
+    logits[0, -3:] += 10
+    logits[1, :30] += 10
+    torch.testing.assert_close(likeliest(logits, 20), tuple(logits.topk(min(20, vocabulary))))
 
 
 def test_with_no_compiler_it_falls_back(model, monkeypatch, tmp_path):
