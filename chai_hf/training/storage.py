@@ -11,7 +11,6 @@ from accelerate import PartialState
 from transformers import TrainerCallback
 
 from chai_hf.files import flush_folder
-from chai_hf.files import whole_folder as whole_folder
 
 _WHOLE = "complete"
 

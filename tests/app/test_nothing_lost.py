@@ -58,7 +58,8 @@ def test_a_folder_is_locked_until_its_run_is_killed(tmp_path, capsys):
     command = [sys.executable, "-c", HOLD, ROOT / "chai_hf/files.py", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() == b"held\n"
-        assert main([*EVAL, str(tmp_path)]) == 2 and "in use by another run" in capsys.readouterr().err
+        for second in (EVAL, ["train", "--output_dir"]):
+            assert main([*second, str(tmp_path)]) == 2 and "in use by another run" in capsys.readouterr().err
         assert os.listdir(tmp_path) == [".chai.lock"]
         run.kill()
     with locked_folder(tmp_path, "output_dir"):
@@ -78,6 +79,16 @@ def test_eval_replaces_them_when_told_to_and_then_its_own(tmp_path):
     assert main([*EVAL, str(tmp_path), "--overwrite"]) == main([*EVAL, str(tmp_path)]) == 0
     assert "| ceiling" in (tmp_path / "results.md").read_text() and len(records(tmp_path / "transcripts.jsonl")) == 1
     assert not (tmp_path / "q_by_price.png").exists()
+
+
+@pytest.mark.parametrize("setting", ["--output_dir", "--cache_dir", "CHAI_HF_CACHE"])
+def test_train_finds_an_unusable_folder_before_it_starts(setting, tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CHAI_HF_CACHE", "file/folder" if setting == "CHAI_HF_CACHE" else "cache")
+    flags = [setting, "file/folder"] if setting.startswith("--") else []
+    assert main(["train", "--dataset", "absent.csv", *flags]) == 2
+    assert f"{setting}: {tmp_path}/file is a file" in capsys.readouterr().err and os.listdir() == ["file"]
 
 
 def test_checking_a_folder_makes_nothing(tmp_path):
