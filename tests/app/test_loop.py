@@ -20,6 +20,7 @@ from chai_hf.app.cli import main
 
 COPIES = [ROOT.parent / "shared/cases/exports/marketplace.csv", ROOT / "tests/data/exports/marketplace.csv"]
 EXPORTS = list({path.read_bytes(): path for path in COPIES if path.exists()}.values())  # equal ones run once
+QUICK = ["--config", "sample", *TINY_RECIPE]
 
 
 def commands_of_the_page():
@@ -59,7 +60,7 @@ def test_check_train_serve_and_train_again(export, sellers, tmp_path, monkeypatc
     monkeypatch.chdir(Path(shutil.copy(export, tmp_path)).parent)
 
     assert main(check) == 0 and "kept 60 of 60" in capsys.readouterr().out
-    assert main([*train, *TINY_RECIPE, "--proposer", sellers["llama"]]) == 0
+    assert main([*train, *QUICK, "--proposer", sellers["llama"]]) == 0
     assert learned_from("my-seller") == ("marketplace.csv", 20)
 
     with service(serve) as client:
@@ -71,7 +72,7 @@ def test_check_train_serve_and_train_again(export, sellers, tmp_path, monkeypatc
         assert curl(client, reply, id="a2", messages=messages)["status"] == "sold"
         curl(client, reply, id="a2")  # a late repeat
         assert main(check_log) == 0 and "kept 2 of 2" in capsys.readouterr().out
-        assert main([*train_again, *TINY_RECIPE]) == 0 and learned_from("my-seller-2") == ("chats.db", 2)
+        assert main([*train_again, *QUICK]) == 0 and learned_from("my-seller-2") == ("chats.db", 2)
         curl(client, reply, id="a3", messages=messages)
         curl(client, outcome, id="a3", outcome="no_deal", sold_price=None)
 
