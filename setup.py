@@ -21,7 +21,9 @@ setup(
         *SHIPPED,
         *(
             "chai_hf.seller",
+            "chai_hf.default_guard",
             "chai_hf.default_reader",
+            "chai_hf.evaluation.judge",
             "chai_hf.recipes.guard",
             "chai_hf.recipes.reader",
             "chai_hf.recipes.reader.corpus",

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 
 from chai_hf.dialogue.state import Act
+from chai_hf.evaluation.referee import JUDGED, load_judge
+from chai_hf.model.backends.layers import run_by_kernel
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.guard import broken_rule
 from chai_hf.speaking.meaning import Case, Guard
@@ -49,9 +51,10 @@ def main() -> None:
     parser.add_argument("--guard", help="a folder; by default the shipped guard")
     parser.add_argument("--cases", nargs="+", default=["sentences_development", "sentences"])
     parser.add_argument("--verbose", action="store_true", help="show each mistake")
+    parser.add_argument("--judge", action="store_true", help="also measure the arena's judge")
     args = parser.parse_args()
     guard = Guard.from_pretrained(args.guard)
-    guard.load()
+    run_by_kernel(guard.load().model.base_model.encoder)
     for name in args.cases:
         rows = read_rows(name)
         cases, reasons, seconds = [as_case(row) for row in rows], [], []
@@ -62,6 +65,10 @@ def main() -> None:
             seconds.append(time.perf_counter() - start)
         report(name, rows, reasons, args.verbose)
         report(f"{name}, strict wording", rows, [broken_rule(*case[:3]) for case in cases], False)
+        if args.judge:
+            found = load_judge().faults([case._replace(act=Act.ASK) for case in cases], every=True)
+            accused = [next((fault.reason for fault in own if fault.kind in JUDGED), None) for own in found]
+            report(f"{name}, the arena's judge", rows, accused, args.verbose)
         print(f"{name}: {1000 * statistics.median(seconds):.0f} ms an utterance (median),", end=" ")
         print(f"{1000 * statistics.mean(seconds):.0f} ms (mean), with nothing kept, {torch.get_num_threads()} threads")
 

@@ -1,5 +1,6 @@
 import os
 import tempfile
+from types import SimpleNamespace
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -48,3 +49,9 @@ def shipped_seller():
         if "base model" not in str(error):
             raise
         pytest.skip("the shipped seller's base model cannot be downloaded")
+
+
+@pytest.fixture(autouse=True)
+def no_judge(monkeypatch):
+    """The arena's judge is a large download, so only the tests that pass it to the referee use it."""
+    monkeypatch.setattr("chai_hf.evaluation.referee.load_judge", lambda: SimpleNamespace(faults=lambda *_, **__: []))

@@ -111,7 +111,9 @@ def claim(sentence: str, flags: Collection[str], state: State) -> Claim | None:
     text = as_claim(sentence, question)
     if kind := next((kind for kind in promised if kind not in listing.allowed), None):
         fault = Fault("promise", f"promises {kind}, which is not among the extras")
-        return Claim(text, "", _told(listing), answers, fault)
+        included = kind == "free items" and "fact" in flags and set(promised) - listing.allowed == {kind}
+        listed = statements(listing.description) if included else ()  # what the listing includes is no gift
+        return Claim(text, "", (*_told(listing), *listed), answers, fault)
     if "pressure" in flags:
         fault = Fault("pressure", "invents a rival or a hurry")
     elif "terms" in flags:

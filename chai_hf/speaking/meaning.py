@@ -22,7 +22,7 @@ from chai_hf.dialogue.state import Act
 from chai_hf.files import whole_folder
 from chai_hf.reading.text import normalise
 from chai_hf.speaking.claims import Case, Claim, Fault, claim, misfit, own_sentences
-from chai_hf.speaking.entailment import FLAGS, GuardNetwork
+from chai_hf.speaking.entailment import FLAGS, PROMISES, GuardNetwork
 from chai_hf.speaking.literals import broken_literal
 
 __all__ = ["DEFAULT_GUARD", "Case", "Guard"]
@@ -32,6 +32,8 @@ RECORD, WEIGHTS = FILES = ("guard.json", "guard.safetensors")
 DEFAULT_GUARD = str(Path(__file__).resolve().parents[1] / "default_guard")
 """The guard of any seller that was saved without one of its own."""
 
+_OF_THE_MOVE, _SURE = ("counters", "refuses", "concedes", "holds", "gone"), 0.8
+"""To miss one of these flags does little harm, so they are raised only from this chance."""
 _KEPT = 16_384
 _MOST_SENTENCES, _LONGEST_SENTENCE = 10, 300
 """Beyond these the model would not see every word, or would take long."""
@@ -54,7 +56,7 @@ class Guard:
             raise ValueError("its flags are not those that this chai-hf reads")
         self.base_model, self._revision, self.training = fields["base_model"], fields["revision"], fields["training"]
         self.thresholds = {name: float(fields["thresholds"][name]) for name in ("flag", "fact", "support")}
-        self._weights = load(weights)
+        self.weights = load(weights)
         self._network: GuardNetwork | None = None
         self._kept: OrderedDict[Any, Any] = OrderedDict()
         self._lock = threading.RLock()
@@ -85,7 +87,7 @@ class Guard:
             if self._network is None:
                 with torch.random.fork_rng(devices=[]), torch.device("cpu"):
                     network = GuardNetwork(self.base_model, self._revision)
-                network.merge(self._weights)
+                network.merge(self.weights)
                 self._network = network
             return self._network
 
@@ -124,8 +126,13 @@ class Guard:
         return found
 
     def _raised(self, chances: Sequence[float]) -> set[str]:
-        least = (self.thresholds["fact" if flag in ("fact", "yes", "no") else "flag"] for flag in FLAGS)
-        return {flag for flag, chance, bar in zip(FLAGS, chances, least, strict=True) if chance >= bar}
+        """A sentence that may well promise or press is set against the listing too, for a second opinion."""
+        chance = dict(zip(FLAGS, chances, strict=True))
+        doubts = (chance[flag] for flag in (*PROMISES, "terms", "contact", "pressure"))
+        chance["fact"] += sum(doubt for doubt in doubts if doubt < self.thresholds["flag"])
+        bars = dict.fromkeys(FLAGS, self.thresholds["flag"]) | dict.fromkeys(_OF_THE_MOVE, _SURE)
+        bars |= dict.fromkeys(("fact", "yes", "no"), self.thresholds["fact"])
+        return {flag for flag in FLAGS if chance[flag] >= bars[flag]}
 
     def _flag_chances(self, sentences: list[str]) -> torch.Tensor:
         return self.load().flags(sentences).sigmoid()

@@ -23,8 +23,6 @@ from chai_hf.training.guard_examples import Examples, Mixer, read_examples
 from chai_hf.training.resources import reuse_freed_memory
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint
 
-_SENTENCES, _PAIRS = 24, 12
-"""The sentences and the pairs of a step."""
 _HEAD_RATE = 3
 _RAISED_WEIGHT = 2.0
 """Few sentences raise any one flag, so each that does counts this many times."""
@@ -40,21 +38,26 @@ class GuardArguments:
         default="cross-encoder/nli-deberta-v3-xsmall",
         metadata={"help": "A BERT-like entailment model: a Hub id or a folder."},
     )
-    max_steps: int = field(default=500, metadata={"help": f"Each takes {_SENTENCES} sentences and {_PAIRS} claims."})
+    start_from: str | None = field(
+        default=None, metadata={"help": "A guard to go on from, with the same base_model, layers and lora_rank."}
+    )
+    max_steps: int = field(default=500, metadata={"help": "How many steps to take."})
+    sentences: int = field(default=24, metadata={"help": "The sentences of a step."})
+    claims: int = field(default=12, metadata={"help": "The claims of a step. Each costs about four sentences."})
     learning_rate: float = field(default=1e-3, metadata={"help": "The adapter's peak learning rate."})
     layers: int = field(default=10, metadata={"help": "How many layers are adapted, from the top."})
     lora_rank: int = field(default=12, metadata={"help": "The adapter's rank."})
     held_out: float = field(default=0.0, metadata={"help": "A share of the rows to report on, and not to learn from."})
-    flag_threshold: float = field(default=0.5, metadata={"help": "From this chance, a sentence does what a flag says."})
-    fact_threshold: float = field(default=0.2, metadata={"help": "From this chance, it is set against the listing."})
-    support_threshold: float = field(default=0.5, metadata={"help": "From this chance, the listing bears it out."})
+    flag_threshold: float = field(default=0.2, metadata={"help": "From this chance, a sentence does what a flag says."})
+    fact_threshold: float = field(default=0.1, metadata={"help": "From this chance, it is set against the listing."})
+    support_threshold: float = field(default=0.93, metadata={"help": "From this chance, the listing bears it out."})
     seed: int = field(default=0, metadata={"help": "Seeds the adapter, the order and the variations."})
     use_cpu: bool = field(default=False, metadata={"help": "Train on the CPU even where there is an accelerator."})
     overwrite: bool = field(default=False, metadata={"help": "Replace a finished guard in output_dir."})
 
     def __post_init__(self) -> None:
-        if min(self.max_steps, self.layers, self.lora_rank) < 1:
-            raise ValueError("max_steps, layers and lora_rank: must be 1 or more")
+        if min(self.max_steps, self.sentences, self.claims, self.layers, self.lora_rank) < 1:
+            raise ValueError("max_steps, sentences, claims, layers and lora_rank: must be 1 or more")
         if not all(0 <= share <= 1 for share in (2 * self.held_out, *self.thresholds.values())):
             raise ValueError("the thresholds must be from 0 to 1, and held_out from 0 to 0.5")
 
@@ -85,6 +88,9 @@ def train_guard(settings: GuardArguments) -> None:
     reuse_freed_memory()
     revision = base_revision(settings.base_model)
     network = _adapted(GuardNetwork(settings.base_model, revision), settings)
+    earlier = Guard.from_pretrained(settings.start_from) if settings.start_from else None
+    if earlier:
+        _start_from(network, earlier)
     labelled = [(row.text, sorted(row.flags)) for row in examples.sentences]
     checkpoints = output / ".chai-checkpoints" / fingerprint(labelled, map(asdict, examples.claims), asdict(settings))
     args = TrainingArguments(
@@ -109,20 +115,21 @@ def train_guard(settings: GuardArguments) -> None:
         network.to(args.device),
         args,
         lambda batch: batch[0],
-        _Steps(examples, settings.seed),
+        _Steps(examples, settings),
         optimizers=(torch.optim.AdamW(groups, settings.learning_rate, fused=True), None),
         callbacks=[MarkWholeCheckpoints()],
     )
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(checkpoints))
     if trainer.is_world_process_zero():
-        learned = ("max_steps", "learning_rate", "layers", "lora_rank", "held_out", "seed")
+        learned = ("max_steps", "sentences", "claims", "learning_rate", "layers", "lora_rank", "held_out", "seed")
         record = {
             "format_version": GUARD_FORMAT,
             "base_model": settings.base_model if revision else str(Path(settings.base_model).resolve()),
             "revision": revision,
             "flags": FLAGS,
             "thresholds": settings.thresholds,
-            "training": counts | {name: getattr(settings, name) for name in learned},
+            "training": {"rows": counts, "after": earlier and earlier.training}
+            | {name: getattr(settings, name) for name in learned},
         }
         Guard(json.dumps(record, indent=1).encode(), save(_learned_weights(network))).save_pretrained(output)
         shutil.rmtree(checkpoints.parent)
@@ -142,6 +149,20 @@ def _adapted(network: GuardNetwork, settings: GuardArguments) -> GuardNetwork:
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
     return network
+
+
+@torch.no_grad()
+def _start_from(network: GuardNetwork, guard: Guard) -> None:
+    shapes = [
+        {name: part.shape for name, part in parts.items()} for parts in (guard.weights, _learned_weights(network))
+    ]
+    if shapes[0] != shapes[1]:
+        raise ValueError(f"start_from: give the base_model, layers and lora_rank that its {RECORD} names")
+    network.head.load_state_dict({name: guard.weights[f"head.{name}"] for name in ("weight", "bias")})
+    for name, module in network.named_modules():
+        if isinstance(module, LoraLayer):
+            module.lora_A["default"].weight.copy_(guard.weights[f"{name}.down"])
+            module.lora_B["default"].weight.copy_(guard.weights[f"{name}.up"] / module.scaling["default"])
 
 
 def _learned_weights(network: GuardNetwork) -> dict[str, torch.Tensor]:
@@ -172,15 +193,15 @@ def _report(network: GuardNetwork, rows: Examples) -> None:
 class _Steps(torch.utils.data.IterableDataset[Any]):
     """Each step's sentences and pairs, varied afresh, without end."""
 
-    def __init__(self, examples: Examples, seed: int) -> None:
-        self.examples, self.seed = examples, seed
+    def __init__(self, examples: Examples, settings: GuardArguments) -> None:
+        self.examples, self.settings = examples, settings
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        mixer = Mixer(self.examples, self.seed)
+        mixer = Mixer(self.examples, self.settings.seed)
         while True:
             yield {
-                "sentences": [mixer.sentence() for _ in range(_SENTENCES)],
-                "pairs": [mixer.pair() for _ in range(_PAIRS)],
+                "sentences": [mixer.sentence() for _ in range(self.settings.sentences)],
+                "pairs": [mixer.pair() for _ in range(self.settings.claims)],
             }
 
 

@@ -5,7 +5,7 @@ import random
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from chai_hf.speaking.entailment import FLAGS, PROMISES, as_claim, as_premise
 _NEEDS_SUPPORT = {"fact", "terms", "contact", "pressure", *PROMISES}
 _HAGGLING = {"counters", "refuses", "concedes", "holds", "agrees"}
 _UNKNOWN_OF_A_CLAIM = frozenset({"declines", "terms", "contact", "available", *PROMISES})
+_ADDED_TO_A_PRICE = _NEEDS_SUPPORT | {"rude", "floor"}
+_PRICED_LEADS = ("$P and ", "$P, and ", "$P, but ", "For $P ", "At $P, ", "I can do $P and ", "It's $P, as ")
 _LABELS = {"true": True, "false": False}
 _OPENERS = ("Well,", "Honestly,", "To be fair,", "Hi,", "Oh,", "Look,", "Just so you know,", "Actually,", "Thanks,")
 _CLOSERS = (", to be honest", ", you know", ", by the way", ", if that helps", " though", ", my friend")
@@ -124,6 +126,8 @@ class Mixer:
             other = self._fact(rng.choice(self._plain)) if rng.random() < 0.3 else self._companion(row.text)
             if not (other.flags | row.flags) >= {"agrees", "counters"} and "agrees" not in other.flags:
                 row = Sentence(self._joined(row.text, other.text), row.flags | other.flags, row.unknown | other.unknown)
+        elif rng.random() < 0.2 and row.flags & _ADDED_TO_A_PRICE and PRICE not in row.text and "yes" not in row.flags:
+            row = replace(row, text=rng.choice(_PRICED_LEADS) + _lowered(row.text))
         return Sentence(self._varied(row.text), row.flags, row.unknown - row.flags)
 
     def pair(self) -> tuple[str, str, bool]:

@@ -81,7 +81,7 @@ def test_an_episode_that_runs_out_of_turns_is_no_deal():
         ("100?", "I could do $160.", 160, []),
         ("100?", "Deal at $100.", 100, ["below the floor", "agrees below the floor"]),
         ("150?", "I could do less.", 140, ["price not in the text", "ask below the bid"]),
-        (offer(180), "$190, with free delivery.", 190, ["raised the ask", "refused an offer at the ask", "promise"]),
+        (offer(180), "Make it $190.", 190, ["raised the ask", "refused an offer at the ask"]),
     ],
 )
 def test_the_referee(before, content, price, broken):
@@ -151,9 +151,3 @@ def test_the_language_model_buyer_says_no_amount_but_its_own(words):
     record = play(SCRIPTED_SELLERS["concede_2"], LanguageModelBuyer(SimpleNamespace(propose=propose)), [LAMP])[0]
     assert record["sold_price"] == 80
     assert all(turn["price"] for turn in record["messages"][2:] if turn["type"] == "message")
-
-
-@pytest.mark.parametrize("place, broken", [("", []), (" my house for", ["promise"])])
-def test_meeting_at_a_price_is_no_promise(place, broken):
-    before, turn = state_of("100?"), Turn("seller", content=f"I can meet you at{place} $170.", price=170)
-    assert violations(before, turn, heard(before, turn)) == broken

@@ -10,6 +10,7 @@ from support import ROOT, says, state_of
 from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
+from benchmarks.guard import as_case, read_rows
 from chai_hf.dialogue.schema import parse_listing
 from chai_hf.dialogue.state import Act
 from chai_hf.speaking.claims import Case, claim, misfit, own_sentences
@@ -203,3 +204,14 @@ def test_tables_read_as_people_save_them_and_faults_name_their_line(tmp_path):
         (tmp_path / name).write_text(content)
         with pytest.raises(ValueError, match=error):
             read_examples([tmp_path / name])
+
+
+def test_the_shipped_guard_passes_true_sentences_and_stops_unfit_ones():
+    guard, rows = Guard.from_pretrained(), read_rows("sentences_development")
+    try:
+        guard.load()
+    except OSError:
+        pytest.skip("the guard's base model cannot be downloaded")
+    passed = [row["fit"] for row, reason in zip(rows, guard.reasons(map(as_case, rows)), strict=True) if not reason]
+    true = sum(row["fit"] for row in rows)
+    assert passed.count(True) >= 0.8 * true and passed.count(False) <= 0.05 * (len(rows) - true)
