@@ -18,13 +18,15 @@ from chai_hf.model.backends.tree import ContextCache, Feed, Node
 from chai_hf.model.base import REPLY_ROOM, context_limit
 from chai_hf.model.prompt import Tokens, prompter_for
 from chai_hf.model.sampling import Sampler
-from chai_hf.speaking.brief import Stance, stances
+from chai_hf.speaking.brief import Stance, brief_of, stances
 from chai_hf.speaking.candidates import Utterance
 from chai_hf.speaking.plain import lead
 from chai_hf.speaking.script import DIALOGUE_SCRIPT, split_mark
 
 _LEAD_TOKENS = 28
 """Of a longer lead, the language model reads only the end."""
+_TOP_P, _TOP_P_FOR_FACTS = 0.9, 0.6
+"""In script 2. A small model's unlikely tokens are mostly mistakes, and most of all where it has a fact to carry."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Request:
     """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded.
 
     Each sampled utterance starts with `lead`, and the language model writes what follows. `holding` has, for each
-    counter among `acts`, whether it is to hold the ask; where it is empty, a counter is written for any price.
+    counter among `acts`, whether it is to hold the ask; where it is empty, a counter is written for any price. Each
+    token is drawn from the likeliest that make up `top_p` of the chance.
     """
 
     state: State
@@ -42,6 +45,7 @@ class Request:
     given: Sequence[Utterance] = ()
     lead: str = ""
     holding: Sequence[bool | None] = ()
+    top_p: float = 1.0
 
     def stances(self) -> list[tuple[Act | None, bool | None]]:
         """Each sample's act, and whether it holds."""
@@ -82,7 +86,9 @@ class Proposer:
         if first:
             return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, answers)
         chosen: list[Stance] = (stances(state, rules) * count)[:count]
-        return Request(state, [act for act, _ in chosen], seed, SELLER, given, answers, [holds for _, holds in chosen])
+        acts, holding = [act for act, _ in chosen], [holds for _, holds in chosen]
+        top_p = _TOP_P_FOR_FACTS if brief_of(state).facts else _TOP_P
+        return Request(state, acts, seed, SELLER, given, answers, holding, top_p)
 
     @torch.no_grad()
     def propose(self, requests: Sequence[Request]) -> list[Proposals]:
@@ -104,9 +110,8 @@ class Proposer:
                 given.append([Node(end, len(text)) for text in texts])
                 sampled.append([Node(end, min(REPLY_ROOM, len(mark) + self.config.max_reply_tokens)) for mark in marks])
                 openings += zip(given[-1] + sampled[-1], texts + marks, strict=True)
-                draws.update(
-                    zip(sampled[-1], np.random.default_rng(seed).random((len(marks), REPLY_ROOM)), strict=True)
-                )
+                uniform = np.random.default_rng(seed).random((len(marks), REPLY_ROOM))
+                draws.update(zip(sampled[-1], request.top_p * uniform, strict=True))
             lines = list(dict.fromkeys(node for end in ends for node in end.path()))
             extend = self.backend.open(lines, [node for node, _ in openings])
             said = self.sampler.sample(extend, unseen + openings, draws)

@@ -19,6 +19,7 @@ _CLAUSE_END = re.compile(r"[,;:] | \(| (?=(?:please|call|text|asking)\b)|$", re.
 _NAMES_A_FLOOR = re.compile(
     r"\b(?:lowest|minimum (?:price|offer)|floor (?:is|of|price)|take less|(?:take|accept) \W?\d)", re.I
 )
+_SOLICITS = re.compile(r"\b(?:reach|message|pm|dm) (?:me|us)\b|\bcan be reached\b", re.I)
 _ABOUT_PRICE = re.compile(
     r"[$€£¥]|\b(?:obo|firm|(?:best|any|make an?) offers?|asking|pric\w+\D{0,12}\d|discount\w*)", re.I
 )
@@ -129,4 +130,4 @@ def _is_harmless(text: str, listing: Listing, kind: str) -> bool:
     priced = _ABOUT_PRICE.search(text) or any(
         figure.currency is not None and "pound" not in figure.currency for figure in find_figures(text, listing.price)
     )
-    return not (priced or CONTACT.search(text) or (promise and not states_a_fact))
+    return not (priced or CONTACT.search(text) or _SOLICITS.search(text) or (promise and not states_a_fact))

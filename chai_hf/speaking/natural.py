@@ -40,6 +40,9 @@ def flaw(text: str, act: Act, state: State) -> str | None:
         return "holds a placeholder, a mark or another amount"
     if unanswered(text, state):
         return "ignores a question"
+    asked = open_answers(state) or any("?" in turn.text for turn in state.unanswered)
+    if not asked and re.search(r"\b(?:ask|check with|from) the owner", text):
+        return "defers to the owner where nothing was asked"
     parts, said = [tuple(words(part)) for part in sentences(text)], words(text)
     runs = list(zip(said, said[1:], said[2:], said[3:], said[4:], strict=False))
     stutters = re.search(r"\b([a-z]{3,}(?: [a-z]+)?),?(?: and| or)? \1\b(?<!very)(?<!that)", text)

@@ -143,6 +143,7 @@ def test_a_best_candidate_that_passes_is_the_only_one_judged():
         (["Scratched?"], "How about $P?", "ignores a question"),
         (["Age?"], "It is a fine desk for $P.", "ignores a question"),
         (["Age?"], "I'll ask the owner. How about $P?", None),
+        (["Hi"], "I'll ask the owner about the desk. How about $P?", "defers to the owner where nothing was asked"),
         ([], "How about $P for the", "is not a whole sentence"),
         ([], "It has brakes and brakes, so $P.", "repeats itself"),
         ([says("That is too low."), "No"], "I see. Could you do $P?", None),
