@@ -42,6 +42,12 @@ def test_owners_rules(run, shipped_seller):
     assert reply["type"] == "message" and "I make formal offers myself" in str(reply["filtered"])
 
 
+def test_wording(run, shipped_seller):
+    names = run("docs/wording.md")
+    assert '"A small scratch on the top"' in names["quoted"]["content"]
+    assert names["reply"]["content"].startswith("A small scratch on the top.")
+
+
 def test_training(run, shipped_seller, tmp_path):
     assert run("docs/training.md")["trainer"].state.global_step == 50
     assert (tmp_path / "my-critic/model.safetensors").is_file()

@@ -144,7 +144,7 @@ class ChatProposer:
                 try:
                     return client.chat_completion(messages, n=count, **options)
                 except Exception as error:
-                    if _status(error) not in (400, 422, 500):
+                    if _status(error) not in (400, 422) and "completion choice" not in str(error):
                         raise
                 completion = client.chat_completion(messages, **options)
                 self._takes_n = False

@@ -1,6 +1,7 @@
 """`ChatProposer` against a mock of an OpenAI-compatible server, on loopback."""
 
 import copy
+import io
 import json
 import pickle
 import threading
@@ -12,6 +13,7 @@ import pytest
 from support import dialogue
 
 from chai_hf import ChaiNegotiationPipeline, ChatProposer
+from chai_hf.app.cli import main
 
 KEY = "sk-not-a-real-key"
 LOW = dialogue({"role": "buyer", "content": "Would you take $100?", "price": 100}, floor=137.5)
@@ -133,7 +135,7 @@ def test_a_wrong_key_or_model_is_an_error(chatty, server, status, error, message
 
 
 def test_the_key_is_never_saved(chatty, tmp_path):
-    with pytest.warns(UserWarning, match="proposer is not saved"):
+    with pytest.warns(UserWarning, match="your own (proposer|guard) is not saved"):
         chatty.save_pretrained(tmp_path)
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     proposer = chatty.own_proposer
@@ -146,6 +148,17 @@ def test_the_hugging_face_login_goes_to_no_other_address(chatty, server, monkeyp
     chatty.own_proposer = ChatProposer("parrot", server.url)
     chatty(LOW)
     assert "hf_" not in server.seen[0]["key"]
+
+
+def test_the_command_line_takes_a_chat_model(sellers, server, monkeypatch, capsys):
+    server.answer = lambda _: (200, completion("Are you interested in the desk?"))
+    monkeypatch.setenv("CHAI_HF_CHAT_API_KEY", KEY)
+    monkeypatch.setattr("sys.stdin", io.StringIO("Hello\n"))
+    chat = ["chat", "--model", sellers["llama"], "--title", "Desk", "--price", "180", "--chat_url", server.url]
+    assert main(chat) == 2 and "add --chat_model" in capsys.readouterr().err
+    assert main([*chat, "--chat_model", "parrot", "--chat_style", "curt", "--wording", "strict"]) == 0
+    assert "Are you interested in the desk?" in capsys.readouterr().out
+    assert server.seen[0]["key"] == f"Bearer {KEY}" and "curt" in server.seen[0]["messages"][0]["content"]
 
 
 @pytest.mark.parametrize("wrong", [{"model": ""}, {"base_url": "localhost"}, {"timeout": 0}, {"api_key": "a\nb"}])

@@ -6,6 +6,7 @@ import random
 import pytest
 from support import dialogue, offer, says, state_of
 
+from benchmarks.wording import only_shared
 from chai_hf import ChaiNegotiationPipeline, Question, Reading
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
@@ -173,3 +174,8 @@ def test_the_prompt_of_script_2(seller):
         "Item: Oak desk\nBuyer: Scratched? Age? Fact, it is gold end\n"
         f"Fact: {SCRATCH}\nTell: ask the owner\nYou counter:"
     )
+
+
+def test_replies_that_differ_only_in_price_count_as_shared():
+    texts = ["Too low. How about $1,200?", "How about $95?", "Too low. It is solid oak.", "Hello!"]
+    assert only_shared([{"content": text} for text in texts]) == 2
