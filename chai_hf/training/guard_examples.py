@@ -1,5 +1,6 @@
 """The guard's examples: read from tables, then joined and varied at random in ways that keep their labels true."""
 
+import csv
 import json
 import random
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from chai_hf.dialogue.state import PRICE
+from chai_hf.reading.text import normalise
 from chai_hf.speaking.claims import FOR_SALE
 from chai_hf.speaking.entailment import FLAGS, PROMISES, as_claim, as_premise
 
@@ -70,40 +72,46 @@ def read_examples(paths: Iterable[Path]) -> Examples:
         for file in sorted([*path.glob("*.tsv"), *path.glob("*.jsonl")]) if path.is_dir() else [path]:
             try:
                 lines = file.read_text(encoding="utf-8-sig").split("\n")
+                if file.suffix.lower() == ".jsonl":
+                    examples.claims += [row for at, line in enumerate(lines, 1) for row in _claims(at, line)]
+                else:
+                    examples.sentences += _sentences(lines)
             except UnicodeError:
                 raise ValueError(f"{file}: is not in UTF-8; save it as UTF-8") from None
-            for number, line in enumerate(lines, 1):
-                try:
-                    if line.strip() and file.suffix.lower() == ".jsonl":
-                        examples.claims += _claims(line)
-                    elif line.strip() and line.lower().split() != ["flags", "text"]:
-                        examples.sentences.append(_sentence(line))
-                except ValueError as error:
-                    raise ValueError(f"{file}, line {number}: {error}") from None
+            except (ValueError, csv.Error) as error:
+                raise ValueError(f"{file}, {error}") from None
     return examples
 
 
-def _sentence(line: str) -> Sentence:
-    flags, _, text = (cell.strip() for cell in line.partition("\t"))
-    if not text or "\t" in text:
-        raise ValueError("must hold flags, a tab and a sentence")
-    if unknown := set(flags.lower().split()) - set(FLAGS):
-        raise ValueError(f"unknown flag {min(unknown)!r}; use {', '.join(FLAGS)}")
-    quoted = re.fullmatch(r'"(.*)"', text)  # as a spreadsheet saves a cell with a comma or a quote
-    return Sentence(quoted[1].replace('""', '"') if quoted else text, frozenset(flags.lower().split()))
+def _sentences(lines: list[str]) -> Iterator[Sentence]:
+    table = csv.reader((f"{line}\n" for line in lines), delimiter="\t", strict=True)
+    rows = (cells for cells in ([normalise(cell) for cell in row] for row in table) if any(cells))
+    header = [name.lower() for name in next(rows, [])]
+    if not {"flags", "text"} <= set(header):
+        raise ValueError("line 1: must name the columns flags and text, parted by tabs")
+    for cells in rows:
+        row = dict(zip(header, cells, strict=False))
+        if not row.get("text") or any(cells[len(header) :]):
+            raise ValueError(f"line {table.line_num}: must hold flags, a tab and a sentence")
+        flags = frozenset(row.get("flags", "").lower().split())
+        if unknown := flags - set(FLAGS):
+            raise ValueError(f"line {table.line_num}: unknown flag {min(unknown)!r}; use {', '.join(FLAGS)}")
+        yield Sentence(row["text"], flags)
 
 
-def _claims(line: str) -> list[Said]:
+def _claims(number: int, line: str) -> list[Said]:
     try:
-        row = json.loads(line)
+        row = json.loads(line) if line.strip() else {"title": "", "statements": {}}
+        title, stated = normalise(row["title"]), tuple(map(normalise, row["statements"]))
         return [
-            Said(row["title"].strip(), tuple(row["statements"]), about, *text.rpartition(" > ")[::2], true)
+            Said(title, stated, normalise(about), *normalise(text).rpartition(" > ")[::2], _LABELS[label])
             for about, claims in row["statements"].items()
-            for true, texts in ((_LABELS[label], texts) for label, texts in claims.items())
+            for label, texts in claims.items()
             for text in ([texts] if isinstance(texts, str) else texts)
         ]
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise ValueError('must be like {"title": "…", "statements": {"…": {"true": ["…"], "false": ["…"]}}}') from None
+        shape = '{"title": "…", "statements": {"…": {"true": ["…"], "false": ["…"]}}}'
+        raise ValueError(f"line {number}: must be like {shape}") from None
 
 
 class Mixer:

@@ -200,7 +200,10 @@ def test_tables_read_as_people_save_them_and_faults_name_their_line(tmp_path):
     table.write_bytes('\ufeffFlags\tText\r\nrude \t"Go away, ""friend""."\r\n\r\n\tHello.\r\n'.encode())
     rows = [(row.text, set(row.flags)) for row in read_examples([table]).sentences]
     assert rows == [('Go away, "friend".', {"rude"}), ("Hello.", set())]
-    for name, content, error in [("a.tsv", "\nrood\tHm.", "line 2: unknown flag"), ("a.jsonl", "[]", "line 1: must")]:
+    for name, content, error in [
+        ("a.tsv", "text\tflags\nHm.\trood", "line 2: unknown flag"),
+        ("a.jsonl", "[]", "line 1: must"),
+    ]:
         (tmp_path / name).write_text(content)
         with pytest.raises(ValueError, match=error):
             read_examples([tmp_path / name])
