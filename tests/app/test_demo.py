@@ -1,43 +1,292 @@
-"""A whole deal in a real browser."""
+"""The demo in a real browser. The tests share one browser and one server, and each is a new visitor."""
 
 import shutil
+import threading
 
 import pytest
+from support import ROOT
+from transformers import pipeline
+
+from chai_hf.app.demo_form import Refusal, read_listing, read_turn
+from chai_hf.dialogue.schema import parse_listing
+from chai_hf.reading import transcript
 
 pytest.importorskip("gradio")
 playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = '<img src=x onerror="window.hacked=1"> **bold** ${1+1} {{value}}'
+MOVES = ("Offer", "Accept", "Decline", "Quit")
+FORM = {"title": "Oak desk", "price": "900", "floor": "", "currency": "", "notes": ""}
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
-def test_two_visitors_haggle_apart_and_text_stays_text(seller):
+class SteadySeller:
+    """A real pipeline with a known taste: it takes $150 or more, and otherwise offers its ask formally."""
+
+    def __init__(self):
+        self.pipeline = pipeline("chai-negotiation", model=str(ROOT / "tests/stored/1/merged"), backend="plain")
+        self.reader, self.may_answer, self.heard = self.pipeline.reader, threading.Event(), None
+        self.may_answer.set()
+
+    def __call__(self, dialogue, **options):
+        self.may_answer.wait()
+        self.heard = dialogue
+        if dialogue["messages"][-1]["content"] == "Break down":
+            raise RuntimeError("out of memory")
+        reply = self.pipeline(dialogue, num_utterances=1, **options)
+        return reply | max(reply["candidates"], key=self.taste)
+
+    @staticmethod
+    def taste(candidate):
+        takes = (candidate["agreed_price"] or 0) >= 150
+        return takes, candidate["price"] or 0, (candidate["type"] == "offer") != takes
+
+
+@pytest.fixture(scope="module")
+def steady():
+    return SteadySeller()
+
+
+@pytest.fixture(scope="module")
+def url(steady):
     from chai_hf.app.demo import build_demo
 
-    demo = build_demo(seller)
+    demo = build_demo(steady)
     _, url, shared = demo.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True, ssr_mode=False)
     assert shared is None and not demo.analytics_enabled
-    playwright.expect.set_options(timeout=60_000)
-    try:
-        with playwright.sync_playwright() as driver:
-            browser = driver.chromium.launch(executable_path=CHROMIUM)
-            first, second = (
-                browser.new_context(viewport={"width": width, "height": 900}).new_page() for width in (1280, 390)
-            )
-            for page, text in ((first, f"Would you take 130? {HOSTILE}"), (second, "Hello from a phone")):
-                page.route(lambda address: not address.startswith(url), lambda route: route.abort())
-                page.goto(url)
-                page.get_by_label("Your message").fill(text)
-                page.get_by_role("button", name="Send").click()
-                playwright.expect(page.locator(".turn.buyer")).to_have_text([text])
-            playwright.expect(first.locator("#why")).to_contain_text("Filtered")
-            playwright.expect(first.locator("#plot img")).to_be_visible()
-            first.get_by_placeholder("Amount").fill("180")
-            first.get_by_role("button", name="Offer", exact=True).click()
-            playwright.expect(first.locator("#talk")).to_contain_text("Deal at $180.")
-            assert first.evaluate("window.hacked") is None and second.locator(".turn").count() == 2
-            assert second.evaluate("document.documentElement.scrollWidth") <= 390
-            assert second.locator("#why").bounding_box()["width"] > 280
-            assert second.get_by_placeholder("Amount").bounding_box()["width"] > 80
-    finally:
-        demo.close()
+    with pytest.MonkeyPatch.context() as patch:  # the page may read with the seller's reader alone
+        patch.setattr(transcript, "get_reader", {steady.reader: steady.reader}.__getitem__)
+        yield url
+    demo.close()
+
+
+@pytest.fixture(scope="module")
+def profiles():
+    """Two browser profiles that keep their caches between tests, and can reach no other host."""
+    if CHROMIUM is None:
+        pytest.skip("needs Chromium")
+    expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=[offline])
+        yield [browser.new_context() for _ in range(2)]
+
+
+@pytest.fixture
+def visit(profiles, url, steady):
+    pages = []
+
+    def open_page(width=1280):
+        pages.append(page := profiles[len(pages)].new_page())
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(url)
+        return page
+
+    yield open_page
+    steady.may_answer.set()
+    for page in pages:
+        page.evaluate("localStorage.clear()")
+        page.close()
+
+
+def field(page, label):
+    return page.get_by_role("textbox", name=label)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def fill(page, **fields):
+    for label, text in fields.items():
+        field(page, label).fill(text)
+
+
+def press(page, name, **fields):
+    """Make a move, and wait for the seller's reply."""
+    replies = page.locator(".turn.seller").count()
+    fill(page, **fields)
+    button(page, name).click()
+    expect(page.locator(".turn.seller")).to_have_count(replies + 1)
+
+
+def say(page, text):
+    press(page, "Send", message=text)
+
+
+def expect_refusal(page, label, why):
+    expect(page.locator(".validation-error:not(input, textarea)")).to_have_text([why])
+    expect(page.locator("label").filter(has=field(page, label)).get_by_text(why)).to_be_in_viewport()
+    expect(page.get_by_text("Error", exact=True)).to_have_count(0)
+
+
+def test_two_visitors_haggle_apart_and_text_stays_text(visit):
+    first, phone = visit(), visit(390)
+    fill(first, Title=HOSTILE)
+    say(first, f"Hello {HOSTILE}")
+    say(phone, "Hello from a phone")
+    expect(first.locator(".turn.buyer")).to_have_text([f"Hello {HOSTILE}"])
+    expect(first.locator("#talk")).to_contain_text(f"{HOSTILE}: $180")
+    expect(first.locator("#why")).to_contain_text("Filtered")
+    expect(first.locator("#plot img")).to_be_visible()
+    expect(phone.locator(".turn.buyer")).to_have_text(["Hello from a phone"])
+    assert first.evaluate("window.hacked") is None
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+    assert phone.locator("#why").bounding_box()["width"] > 280
+
+
+def test_notes_pace_and_availability_reach_the_seller_and_status_and_handoff_show(visit, steady):
+    page = visit()
+    fill(page, Notes="Cash only.\n\nPickup in Harlem.", Floor="137")
+    page.get_by_label("patient").check()
+    say(page, "Where do I pick it up?")
+    expect(page.locator(".turn.seller")).to_contain_text("Pickup in Harlem")
+    expect(page.locator(".handoff")).to_have_count(0)
+    assert steady.heard["listing"]["pace"] == "patient"
+    expect(page.locator("#plot")).to_contain_text("No less than $137. Unsold, the item is worth $108.")
+    say(page, "How much does it weigh?")
+    expect(page.locator(".handoff")).to_contain_text("Handoff to the owner (question)")
+    expect(page.locator("#status")).to_contain_text("Status: open.")
+    page.get_by_label("Still available").uncheck()
+    say(page, "Is it still available?")
+    expect(page.locator("#status")).to_have_text("Status: closed. You may still write.")
+    assert "137" not in page.locator("#buyer").inner_text()
+
+
+def test_an_agreement_outlives_edits_and_a_reload_and_accept_names_its_price(visit, steady):
+    page = visit()
+    say(page, "Would you take 150?")
+    expect(page.locator("#status")).to_have_text(
+        "Status: agreed at $150. Words alone close nothing: press Accept to buy."
+    )
+    fill(page, Floor="200")
+    button(page, "Accept $150").click()
+    expect_refusal(page, "Floor", "200 is above the price (180); lower it or raise the price.")
+    fill(page, Floor="140", Price="300")
+    button(page, "Accept $150").click()
+    expect_refusal(page, "Price", "This dialogue began at $180; put that back, or start a new dialogue.")
+    fill(page, Price="180")
+    say(page, "Does it have any scratches?")
+    page.reload()
+    expect(page.locator(".turn.buyer")).to_have_text(["Would you take 150?", "Does it have any scratches?"])
+    expect(field(page, "Floor")).to_have_value("140")
+    page.get_by_label("delivery").check()
+    press(page, "Accept $150")
+    expect(page.locator("#talk")).to_contain_text("Deal at $150.")
+    expect(page.locator("#status")).to_contain_text("Status: sold at $150.")
+    assert steady.heard["listing"]["extras"] == ["delivery"]
+    for name in MOVES:
+        expect(button(page, name)).to_be_disabled()
+
+
+def test_a_buyer_declines_quits_and_starts_again(visit):
+    page = visit()
+    expect(page.locator("#status")).to_contain_text("Words alone close nothing")
+    say(page, "Would you take 100?")
+    expect(page.locator(".turn.seller")).to_contain_text("[offer $180]")
+    press(page, "Decline")
+    expect(page.locator(".turn.buyer").last).to_have_text("[decline]")
+    button(page, "Quit").click()
+    expect(page.locator("#talk")).to_contain_text("No deal.")
+    expect(page.locator("#status")).to_contain_text("Status: closed.")
+    for part in (*(button(page, name) for name in MOVES), field(page, "message"), field(page, "Amount")):
+        expect(part).to_be_disabled()
+    expect(button(page, "Send")).to_have_count(0)
+    button(page, "Start a new dialogue").click()
+    expect(page.locator(".turn")).to_have_count(0)
+    say(page, "Hello")
+    expect(button(page, "Decline")).to_be_disabled()
+
+
+def test_no_typed_word_is_lost(visit, steady):
+    page = visit()
+    steady.may_answer.clear()
+    fill(page, message="only if you deliver", Amount="180")
+    button(page, "Offer").click()
+    expect(page.locator(".turn")).to_have_text(["only if you deliver [offer $180]"])
+    for label in ("message", "Amount"):
+        expect(field(page, label)).to_have_value("")
+    fill(page, message="Break down", Amount="170")
+    button(page, "Send").click()
+    expect_refusal(page, "message", "Not sent, as the seller had yet to reply; send it again.")
+    steady.may_answer.set()
+    expect(page.locator(".turn")).to_have_count(2)
+    expect(page.locator("#status")).to_contain_text("Status: open.")
+    expect(field(page, "message")).to_have_value("Break down")
+    button(page, "Send").click()
+    expect(page.get_by_text("The seller could not answer. Send this again: Break down")).to_be_visible()
+    expect(field(page, "Amount")).to_have_value("170")
+    steady.may_answer.clear()
+    button(page, "Offer").click()
+    expect(page.locator(".turn")).to_have_count(3)
+    page.reload()
+    steady.may_answer.set()
+    expect(page.locator(".turn")).to_have_count(4)
+    expect(page.locator(".turn.buyer")).to_have_text(["only if you deliver [offer $180]", "[offer $170]"])
+
+
+def test_a_price_keeps_its_currency_and_a_floor_may_be_a_share(visit, steady):
+    page = visit()
+    fill(page, Price="€900", Floor="70%")
+    say(page, "Hello")
+    expect(page.locator("#talk")).to_contain_text("Oak desk: €900")
+    assert steady.heard["listing"]["floor"] == 630
+    press(page, "Offer", Amount="€900")
+    expect(page.locator("#talk")).to_contain_text("Deal at €900.")
+
+
+def test_a_refusal_is_one_message_at_its_field(visit):
+    page = visit(390)
+    for name, label, text, why in [
+        ("Send", "message", " ", "Write a message first."),
+        ("Offer", "Amount", "", "An offer needs a price."),
+        ("Offer", "Amount", "<b>lots", "Cannot read '<b>lots' as an amount; write it like 1250.50."),
+        ("Offer", "Amount", "€150", "The listing's currency is $, not €."),
+        ("Offer", "Floor", "170%", "Give an amount, or a share of the price from 0% to 100%."),
+        ("Offer", "Price", "", "Required; give the asking price."),
+        ("Start a new dialogue", "Title", "", "Required; say what is for sale."),
+    ]:
+        field(page, label).fill(text)
+        button(page, name).click()
+        expect_refusal(page, label, why)
+        expect(field(page, label)).to_have_value(text)
+    expect(page.locator(".turn")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    "typed, price, currency, floor",
+    [
+        ({"price": "1.250,50 €", "floor": "50 %"}, 1250.5, "€", 625.25),
+        ({"price": "900 euros", "floor": "€800"}, 900, "EUR", 800),
+        ({"price": "900 dollars", "floor": "0%"}, 900, "$", 0),
+        ({"price": "900 SEK", "floor": "100%"}, 900, "SEK", 900),
+        ({"price": "900 pounds", "currency": "£"}, 900, "£", 630),
+    ],
+)
+def test_the_form_reads_money_as_typed(typed, price, currency, floor):
+    listing = parse_listing(read_listing(FORM | typed))
+    assert (listing.price, listing.currency, listing.floor) == (price, currency, floor)
+
+
+@pytest.mark.parametrize(
+    "typed, at",
+    [
+        ({"price": "€900", "currency": "$"}, "price"),
+        ({"price": "900 pounds"}, "currency"),
+        ({"currency": "12"}, "currency"),
+        ({"floor": "£700"}, "floor"),
+        ({"floor": "most%"}, "floor"),
+        ({"notes": "Cash only.\n" * 101}, "notes"),
+    ],
+)
+def test_the_form_refuses_the_faulty_field(typed, at):
+    with pytest.raises(Refusal) as refused:
+        read_listing(FORM | typed)
+    assert refused.value.field == at and "listing." not in str(refused.value)
+
+
+def test_an_item_that_is_gone_cannot_be_bought_on_an_earlier_offer():
+    offered = [{"role": "seller", "type": "offer", "price": 850}]
+    dialogue = {"listing": read_listing(FORM | {"available": False}), "messages": offered}
+    with pytest.raises(Refusal, match="no longer available"):
+        read_turn("accept", "", 850, dialogue, None)

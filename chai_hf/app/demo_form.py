@@ -1,0 +1,98 @@
+"""What a visitor types into the web demo, as a listing and a turn, or as a refusal of one field."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from chai_hf.app.conversation import current_state
+from chai_hf.dialogue.currencies import is_foreign, listing_codes
+from chai_hf.dialogue.money import find_currency, format_price, parse_amount
+from chai_hf.dialogue.schema import BUYER, parse_listing
+
+
+class Refusal(Exception):
+    """Why the page cannot use what one field holds."""
+
+    def __init__(self, field: str, why: str) -> None:
+        super().__init__(f"{why[:1].upper()}{why[1:]}.")
+        self.field = field
+
+
+def read_listing(form: Mapping[str, Any], under_way: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The form's listing. That of a dialogue `under_way` may change, but for the price that its turns rest on."""
+    mark = _currency_mark(form["price"])
+    currency = form["currency"].strip() or _currency_of(mark)
+    listing = dict(form) | {"currency": currency, "notes": form["notes"].splitlines(), "floor": None}
+    with _at_its_field():
+        price = parse_listing(listing).price
+        _check_currency("price", form["price"], currency)
+        before = parse_listing(under_way) if under_way else None
+        if before and (price, currency) != (before.price, before.currency):
+            field = "currency" if price == before.price and not mark else "price"
+            was = format_price(before.price, before.currency)
+            raise Refusal(field, f"this dialogue began at {was}; put that back, or start a new dialogue")
+        _check_currency("floor", form["floor"], currency)
+        listing["floor"] = _floor(form["floor"].strip(), price)
+        parse_listing(listing)
+    return listing
+
+
+def read_turn(kind: str, words: str, amount: Any, dialogue: dict[str, Any], reader: Any) -> dict[str, Any]:
+    """The buyer's next turn. Every kind of move takes the words along."""
+    turn = {"role": BUYER, "type": kind, "content": words.strip(), "price": amount}
+    if kind == "message" and not turn["content"]:
+        raise Refusal("message", "write a message first")
+    if kind == "offer":
+        _check_currency("amount", amount, dialogue["listing"]["currency"])
+    with _at_its_field():
+        state = current_state(dialogue | {"messages": [*dialogue["messages"], turn]}, reader)
+    if state.deal_price and not state.listing.available:
+        raise Refusal("message", "the item is no longer available, so its offer cannot be accepted")
+    return turn | ({"price": state.turns[-1].price} if kind == "offer" else {})
+
+
+def _floor(text: str, price: float) -> float | str:
+    """An amount as it was typed, or a percentage of the price."""
+    if not text.endswith("%"):
+        return text
+    try:
+        percent = parse_amount(text[:-1])
+    except ValueError:
+        percent = -1.0
+    if not 0 <= percent <= 100:
+        raise Refusal("floor", "give an amount, or a share of the price from 0% to 100%")
+    return round(price * percent / 100, 6)
+
+
+def _currency_mark(text: str) -> str:
+    """The sign, code or name of a currency in an amount."""
+    return find_currency(text) or next(filter(listing_codes, re.findall(r"[^\W\d]{3,}", text[:80])), "")
+
+
+def _currency_of(mark: str) -> str:
+    """The currency that a price with this mark is in."""
+    if sign := find_currency(mark):
+        return sign
+    if not is_foreign(mark, "$"):
+        return "$"
+    if len(codes := listing_codes(mark)) != 1:
+        raise Refusal("currency", f"several currencies are called {mark}; give a sign or a code")
+    return min(codes)
+
+
+def _check_currency(field: str, text: str, currency: str) -> None:
+    if is_foreign(mark := _currency_mark(text), currency):
+        raise Refusal(field, f"the listing's currency is {currency}, not {mark}")
+
+
+@contextmanager
+def _at_its_field() -> Iterator[None]:
+    """Turn a fault such as `messages[2].price: …` into a refusal, in the page's words."""
+    try:
+        yield
+    except ValueError as error:
+        path, _, why = str(error).partition(": ")
+        owner, _, name = path.partition(".")
+        field = name if owner == "listing" else "amount" if name == "price" else "message"
+        raise Refusal(field, (why or path).replace("listing.price", "the price")) from None
