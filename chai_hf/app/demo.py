@@ -89,12 +89,16 @@ class _Page:
                 self.talk = gr.HTML(talk_view(), elem_id="talk", css_template=STYLE)
                 self.status = gr.HTML(status_view(), elem_id="status")
                 self.message = gr.Textbox(
-                    "", label="Your message", placeholder="Would you take 120?", submit_btn="Send"
+                    "", label="Your message", placeholder="Would you take 120?", submit_btn="Send", elem_id="message"
                 )
-                self.amount = gr.Textbox("", label="Amount", placeholder="Amount of a formal offer", max_lines=1)
+                self.amount = gr.Textbox(
+                    "", label="Amount", placeholder="Amount of a formal offer", max_lines=1, elem_id="amount"
+                )
                 with gr.Row():
                     self.moves = {
-                        kind: gr.Button(kind.title(), min_width=120, size="md", interactive=kind == "offer")
+                        kind: gr.Button(
+                            kind.title(), min_width=120, size="md", interactive=kind == "offer", elem_id=kind
+                        )
                         for kind in ("offer", "accept", "decline", "quit")
                     }
                 self.start = gr.Button("Start a new dialogue", size="md")
@@ -105,7 +109,8 @@ class _Page:
             with gr.Column(min_width=280):
                 self.plot = gr.HTML(elem_id="plot")
         self.fields = self.form | {"message": self.message, "amount": self.amount}
-        self.kinds = {self.message: "message", self.amount: "offer"} | {part: kind for kind, part in self.moves.items()}
+        # By `elem_id`, because an event's target is the session's copy of a part.
+        self.kinds = {"message": "message", "amount": "offer"} | {kind: kind for kind in self.moves}
 
     def listen(self, blocks: gr.Blocks) -> None:
         """All moves share one event, so that a second cannot overtake the first."""
@@ -157,7 +162,7 @@ class _Page:
 
     def _next_visit(self, pressed: Any, visit: Visit | None, values: tuple[Any, ...]) -> Visit:
         form = dict(zip(self.fields, values, strict=True))
-        words, amount, kind = form.pop("message"), form.pop("amount"), self.kinds.get(pressed)
+        words, amount, kind = form.pop("message"), form.pop("amount"), self.kinds.get(pressed.elem_id)
         if visit and visit["waiting"]:
             raise Refusal("message", "not sent, as the seller had yet to reply; send it again")
         past = visit if kind and visit and visit["dialogue"]["messages"] else None
