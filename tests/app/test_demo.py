@@ -1,5 +1,6 @@
 """The demo in a real browser. The tests share one browser and one server, and each is a new visitor."""
 
+import re
 import shutil
 import threading
 
@@ -90,7 +91,7 @@ def visit(profiles, url, steady):
 
 
 def field(page, label):
-    return page.get_by_role("textbox", name=label)
+    return page.get_by_role("textbox", name=re.compile(f"^(Your )?{label}"))  # a refusal joins the name
 
 
 def button(page, name):
