@@ -148,7 +148,7 @@ class ChaiNegotiationPipeline(Pipeline):
     def guard(self) -> Any:
         """The guard on meaning. It is loaded only for natural wording."""
         guard = self._guard if hasattr(self._guard, "reasons") else Guard.from_pretrained(self._guard)
-        network = getattr(guard, "load", list)()
+        network: Any = getattr(guard, "load", list)()
         if isinstance(guard, Guard) and self._engine[0] in ("auto", "native"):
             run_by_kernel(network.model.base_model.encoder)
         return guard

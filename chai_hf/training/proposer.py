@@ -1,4 +1,4 @@
-"""Fine-tuning the proposer: a LoRA over any causal language model, trained by trl's `SFTTrainer`."""
+"""Fine-tuning the proposer: a LoRA over a causal language model, trained by trl's `SFTTrainer`."""
 
 import json
 import math
@@ -33,7 +33,7 @@ class ProposerArguments:
     base_model: str = field(
         default="HuggingFaceTB/SmolLM2-135M-Instruct",
         metadata={
-            "help": "The backbone: a Hub id or a folder of any causal language model.",
+            "help": "The backbone: a Hub id or a folder of a causal language model.",
             "aliases": ["--model_name_or_path"],
         },
     )
