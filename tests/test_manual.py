@@ -49,7 +49,9 @@ def test_wording(run, shipped_seller):
 
 
 def test_training(run, shipped_seller, tmp_path):
-    assert run("docs/training.md")["trainer"].state.global_step == 50
+    with pytest.warns(UserWarning, match="counters"):
+        names = run("docs/training.md")
+    assert names["trainer"].state.global_step == 50 and names["estimate"]["low"] < names["estimate"]["high"]
     assert (tmp_path / "my-critic/model.safetensors").is_file()
 
 
@@ -74,3 +76,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_reader(run, shipped_seller):
+    assert run("docs/reader.md")["reply"]["status"] == "agreed"
