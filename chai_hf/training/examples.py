@@ -86,7 +86,8 @@ def corpus_examples(
         [json.loads(line) for line in (labels / name).read_text(encoding="utf-8").splitlines()]
         for name in ("turns.jsonl", "facts.jsonl")
     )
-    listings, texts = {}, {}
+    listings: dict[str, Any] = {}
+    texts: dict[str, Any] = {}
     for dialogue in dialogues:
         listing = dialogue["listing"]
         listings[digest(listing["title"] + listing["description"])] = listing

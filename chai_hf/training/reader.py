@@ -132,7 +132,7 @@ def _train(settings: ReaderArguments) -> None:
         dataloader_pin_memory=False,
         accelerator_config={"dispatch_batches": False},
     )
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.encoder.parameters() if weight.requires_grad]},
         {
             "params": [weight for name, weight in network.named_parameters() if not name.startswith("encoder.")],
