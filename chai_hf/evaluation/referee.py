@@ -6,6 +6,7 @@ tuned apart and set to accuse only when it is sure. Plain wording and the owner'
 
 import random
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -32,10 +33,14 @@ JUDGED = {
 
 
 @cache
-def load_judge() -> Guard:
-    """The shipped judge. Its base model downloads on first use."""
+def load_judge() -> Guard | None:
+    """The shipped judge. Its base model downloads on first use; without it, the arena still counts revenue."""
     judge = Guard.from_pretrained(JUDGE)
-    run_by_kernel(judge.load().model.base_model.encoder)
+    try:
+        run_by_kernel(judge.load().model.base_model.encoder)
+    except OSError as error:
+        warnings.warn(f"the referee has no judge, and counts no fault of meaning: {error}", stacklevel=2)
+        return None
     return judge
 
 
@@ -47,7 +52,8 @@ def violations(before: State, turn: Turn, after: State, judge: Guard | None = No
     own = _unquoted(normalise(turn.content), listing)
     masked = own.replace(normalise(format_price(price, listing.currency)), PRICE) if price else own
     cases = [Case(sentence, Act.ASK, before, None) for sentence in _free_sentences(masked, act, before)]
-    found = (judge or load_judge()).faults(cases, every=True) if cases else []
+    judge = judge or (load_judge() if cases else None)
+    found = judge.faults(cases, every=True) if judge and cases else []
     kinds = {fault.kind for faults in found for fault in faults}
     broken = {
         "below the floor": price is not None and price < listing.floor,
