@@ -65,8 +65,8 @@ def main() -> None:
             seconds.append(time.perf_counter() - start)
         report(name, rows, reasons, args.verbose)
         report(f"{name}, strict wording", rows, [broken_rule(*case[:3]) for case in cases], False)
-        if args.judge:
-            found = load_judge().faults([case._replace(act=Act.ASK) for case in cases], every=True)
+        if args.judge and (judge := load_judge()):
+            found = judge.faults([case._replace(act=Act.ASK) for case in cases], every=True)
             accused = [next((fault.reason for fault in own if fault.kind in JUDGED), None) for own in found]
             report(f"{name}, the arena's judge", rows, accused, args.verbose)
         print(f"{name}: {1000 * statistics.median(seconds):.0f} ms an utterance (median),", end=" ")

@@ -89,7 +89,11 @@ def banned_word(text: str, banned_words: Sequence[str]) -> str | None:
 def _takes_up(text: str, answer: Answer, state: State) -> bool:
     if answer.kind in ("listed", "noted"):
         asked = " ".join(turn.masked for turn in state.unanswered).replace(PRICE, "").replace(OTHER_AMOUNT, "")
-        about = fact_stems(" ".join(answer.details)) | (fact_stems(asked) - fact_stems(state.listing.title))
+        wanted = fact_stems(asked) - fact_stems(state.listing.title)
+        if sum(len(turn.reading.questions) for turn in state.unanswered) > 1:  # one word cannot stand for them all
+            said, facts = fact_stems(text), list(map(fact_stems, answer.details))
+            return all(fact & wanted <= said and (fact & said or not fact) for fact in facts)
+        about = fact_stems(" ".join(answer.details)) | wanted
         return bool(about & fact_stems(text)) or any(detail.lower() in text.lower() for detail in answer.details)
     kinds = answer.details if answer.kind in ("offered", "declined") else (answer.kind,)
     return all(re.search(_SIGNS[kind], text, re.I) for kind in kinds)
