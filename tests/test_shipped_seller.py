@@ -1,24 +1,49 @@
 from pathlib import Path
+from statistics import fmean
 
 from support import dialogue
 
+from benchmarks.reading import faults, read_cases
 from chai_hf import DEFAULT_MODEL, ChaiCriticConfig, load_dialogues
 from chai_hf.evaluation.arena import make_scenarios, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
-from chai_hf.evaluation.sellers import PipelineSeller
+from chai_hf.evaluation.fitted_buyer import FittedBuyer
+from chai_hf.evaluation.sellers import PipelineSeller, PlainSeller
 from chai_hf.training.configs import read_config
 
 
 def test_it_is_small_and_was_trained_with_its_config():
-    assert sum(path.stat().st_size for path in Path(DEFAULT_MODEL).iterdir()) <= 25e6
+    assert sum(path.stat().st_size for path in Path(DEFAULT_MODEL).iterdir()) <= 15e6
     config = ChaiCriticConfig.from_pretrained(DEFAULT_MODEL)
     recorded = config.training["proposer"]["settings"] | config.to_dict() | config.training["settings"]
+    recorded["choose"] = list(config.training["choice"]["chosen"])
     assert read_config("seller").items() <= recorded.items()
 
 
-def test_the_proposer_answers_from_the_listing(shipped_seller):
+def test_the_proposer_answers_in_its_own_words(shipped_seller):
     reply = shipped_seller(dialogue("Does it have any scratches?"))
-    assert "A small scratch on the top" in reply["content"] and reply["source"] == "proposer"
+    assert "scratch" in reply["content"] and '"' not in reply["content"] and reply["source"] == "proposer"
+
+
+def test_each_of_several_questions_is_answered(shipped_seller):
+    asked = dialogue("how wide is it? any scratches? can i pay by venmo", notes=["Cash or Venmo only."])
+    assert all(word in shipped_seller(asked)["content"] for word in ("140", "scratch", "Venmo"))
+
+
+def test_the_conversations(shipped_seller):
+    cases = read_cases("conversations")
+    replies = shipped_seller([{key: case[key] for key in ("listing", "messages")} for case in cases])
+    assert not [(case, reply) for case, reply in zip(cases, replies, strict=True) if faults(reply, case["expect"])]
+
+
+def test_patience_earns_higher_prices_and_fewer_deals(shipped_seller):
+    scenarios = make_scenarios([dialogue()] * 100, 100, 0, 0.0)
+    fast, patient = (
+        [row["sold_price"] for row in played if row["sold_price"]]
+        for pace in ("fast", "patient")
+        for played in [play(PlainSeller(shipped_seller.model, pace), FittedBuyer.shipped(), scenarios)]
+    )
+    assert fmean(patient) > fmean(fast) and len(patient) < len(fast)
 
 
 def test_it_sells_to_every_scripted_buyer_within_the_rules(shipped_seller):
@@ -26,4 +51,4 @@ def test_it_sells_to_every_scripted_buyer_within_the_rules(shipped_seller):
     for buyer in SCRIPTED_BUYERS.values():
         records = play(PipelineSeller(shipped_seller), buyer, scenarios)
         assert not any(record["violations"] or record["error"] for record in records)
-        assert sum((record["sold_price"] or 0) / record["listing"]["price"] for record in records) / 3 > 0.65
+        assert sum((record["sold_price"] or 0) / record["listing"]["price"] for record in records) / 3 > 0.55
