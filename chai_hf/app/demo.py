@@ -9,7 +9,7 @@ import gradio as gr
 from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.app.conversation import EXAMPLE, current_state, describe_turn, exchange
 from chai_hf.app.demo_form import Refusal, read_listing, read_turn
-from chai_hf.app.demo_views import STYLE, candidates_view, plot_view, status_view, talk_view, terms_view
+from chai_hf.app.demo_views import PAGE_STYLE, STYLE, candidates_view, plot_view, status_view, talk_view, terms_view
 from chai_hf.dialogue.keys import EXTRAS
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.schema import BUYER, DEFAULT_FLOOR, PACES, parse_listing
@@ -51,6 +51,10 @@ def build_demo(seller: Any = None, analytics: bool = False) -> gr.Blocks:
     return blocks
 
 
+def _panel(html: str = "", elem_id: str | None = None) -> gr.HTML:
+    return gr.HTML(html, elem_id=elem_id, css_template=STYLE, padding=False)
+
+
 def _listing_form() -> dict[str, Any]:
     form = {
         "title": gr.Textbox(EXAMPLE["title"], label="Title"),
@@ -79,15 +83,15 @@ class _Page:
     def __init__(self, seller: Any) -> None:
         self.seller = seller
         self.visit = gr.BrowserState(None, storage_key="chai-hf")
-        gr.Markdown("# Haggle with a CHAI seller")
+        _panel(f"{PAGE_STYLE}<h1>Haggle with a CHAI seller</h1>")
         with gr.Row():
             with gr.Column(scale=2, min_width=280):
                 gr.Markdown("## The owner's side\nFloor and pace are private. Edits count from the next turn.")
                 self.form = _listing_form()
             with gr.Column(scale=3, min_width=280, elem_id="buyer"):
                 gr.Markdown("## The buyer's side")
-                self.talk = gr.HTML(talk_view(), elem_id="talk", css_template=STYLE)
-                self.status = gr.HTML(status_view(), elem_id="status")
+                self.talk = _panel(talk_view(), elem_id="talk")
+                self.status = _panel(status_view(), elem_id="status")
                 self.message = gr.Textbox(
                     "", label="Your message", placeholder="Would you take 120?", submit_btn="Send", elem_id="message"
                 )
@@ -105,9 +109,9 @@ class _Page:
         gr.Markdown("## The owner's side: why this reply")
         with gr.Row():
             with gr.Column(min_width=280):
-                self.why = gr.HTML(elem_id="why", css_template=STYLE)
+                self.why = _panel(candidates_view(), elem_id="why")
             with gr.Column(min_width=280):
-                self.plot = gr.HTML(elem_id="plot")
+                self.plot = _panel(elem_id="plot")
         self.fields = self.form | {"message": self.message, "amount": self.amount}
         # By `elem_id`, because an event's target is the session's copy of a part.
         self.kinds = {"message": "message", "amount": "offer"} | {kind: kind for kind in self.moves}
@@ -202,6 +206,6 @@ class _Page:
             self.start: gr.update(interactive=not waiting),
         }
         if not waiting:
-            updates[self.why] = candidates_view(reply, currency) if reply else ""
+            updates[self.why] = candidates_view(reply, currency)
             updates[self.plot] = terms_view(state.listing) + plot_view(dialogue, self.seller.reader)
         return updates

@@ -18,11 +18,19 @@ STYLE = """
 .buyer { margin-left: auto; background: var(--color-accent-soft); }
 .handoff { margin: 0 0 6px 12px; padding-left: 8px; font-size: 13px; border-left: 3px solid var(--color-accent); }
 .scroll { max-height: 280px; overflow: auto; }
-.talk { height: min(420px, 55vh); overflow-y: auto; display: flex; flex-direction: column-reverse; }
-.talk > div { margin-bottom: auto; }
+.talk { height: min(420px, 55vh); overflow-y: auto; display: flex; flex-direction: column-reverse;
+        padding: 12px; border: 1px solid var(--border-color-primary); border-radius: var(--block-radius); }
+.talk > div { flex: 1 0 auto; }
 .talk, td:last-child { overflow-wrap: anywhere; }
 table { width: 100%; font-size: 13px; } td, th { padding: 3px 8px; text-align: left; }
+table, tr, td, th { border-color: var(--border-color-primary) !important; }
 """
+# For Gradio's own parts. It is in the page, since only `launch` takes a style sheet.
+PAGE_STYLE = """<style>
+#message textarea:not(.validation-error) { border: 1px solid var(--border-color-primary); }
+#message textarea { margin-right: 8px; border-radius: var(--input-radius); }
+.validation-error:not(input, textarea) { font-size: 13px !important; font-weight: normal !important; }
+</style>"""
 _HANDOFFS = {
     "question": "neither the listing nor the notes hold this fact",
     "terms": "the buyer sets a condition",
@@ -65,8 +73,10 @@ def status_view(state: State | None = None, reply: Mapping[str, Any] | None = No
     return f'<p role="status"><b>Status: {escape(status + at)}.</b> {advice}</p>'
 
 
-def candidates_view(reply: Mapping[str, Any], currency: str) -> str:
+def candidates_view(reply: Mapping[str, Any] | None = None, currency: str = "$") -> str:
     """What the seller could have said, and what its rules removed."""
+    if not reply:
+        return "<p>After each reply, its candidates and their scores appear here.</p>"
     scored = [(f"{item['score']:.2f}", describe_turn(item, currency)) for item in reply["candidates"]]
     removed = [(item["reason"], item["content"]) for item in reply["filtered"]]
     return _table("Candidates, best first", ("Score", "Reply"), scored) + _table(
