@@ -52,7 +52,7 @@ def build_demo(seller: Any = None, analytics: bool = False) -> gr.Blocks:
 
 
 def _panel(html: str = "", elem_id: str | None = None) -> gr.HTML:
-    return gr.HTML(html, elem_id=elem_id, css_template=STYLE, padding=False)
+    return gr.HTML(html, elem_id=elem_id, css_template=STYLE)
 
 
 def _listing_form() -> dict[str, Any]:
@@ -83,7 +83,7 @@ class _Page:
     def __init__(self, seller: Any) -> None:
         self.seller = seller
         self.visit = gr.BrowserState(None, storage_key="chai-hf")
-        _panel(f"{PAGE_STYLE}<h1>Haggle with a CHAI seller</h1>")
+        _panel(f"{PAGE_STYLE}<h1 style='margin: 0'>Haggle with a CHAI seller</h1>")
         with gr.Row():
             with gr.Column(scale=2, min_width=280):
                 gr.Markdown("## The owner's side\nFloor and pace are private. Edits count from the next turn.")

@@ -27,6 +27,8 @@ table, tr, td, th { border-color: var(--border-color-primary) !important; }
 """
 # For Gradio's own parts. It is in the page, since only `launch` takes a style sheet.
 PAGE_STYLE = """<style>
+.html-container { padding: 0 !important; }
+h1, h2, h3, b, th, button.md { font-family: system-ui, sans-serif; }  /* the bold of the theme lacks most letters */
 #message textarea:not(.validation-error) { border: 1px solid var(--border-color-primary); }
 #message textarea { margin-right: 8px; border-radius: var(--input-radius); }
 .validation-error:not(input, textarea) { font-size: 13px !important; font-weight: normal !important; }
