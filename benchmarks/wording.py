@@ -1,5 +1,6 @@
 """Replies to real buyers: where their words came from, how many are made only of shared sentences, and their labels."""
 
+import argparse
 import hashlib
 import json
 import re
@@ -8,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workload import awaiting_reply, parser
-from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline
+from benchmarks.workload import awaiting_reply
+from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.app.wording import add_wording_flags, wording_arguments
 from chai_hf.model.base import hide_loading_bars
 from chai_hf.reading.text import sentences, words
@@ -49,7 +50,9 @@ def wording_spread(replies: list[dict[str, Any]]) -> list[float]:
 
 def main() -> None:
     """Print the figures."""
-    arguments = parser(__doc__)
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--dataset", default="craigslist_bargain", help="of a source with splits, validation")
+    arguments.add_argument("--model", default=DEFAULT_MODEL)
     add_wording_flags(arguments)
     arguments.add_argument("--replies", type=int, default=100)
     arguments.add_argument("--show", action="store_true", help="print each reply, with its key, to be labelled")
@@ -57,7 +60,7 @@ def main() -> None:
     args = arguments.parse_args()
     hide_loading_bars()
     model = ChaiCriticModel.from_pretrained(args.model)
-    seller = ChaiNegotiationPipeline(model, device=args.device, backend=args.backend, **wording_arguments(args))
+    seller = ChaiNegotiationPipeline(model, **wording_arguments(args))
     dialogues = awaiting_reply(args.dataset, args.replies)
     replies = seller(dialogues, return_candidates=args.all)
     labels = json.loads(LABELS.read_text(encoding="utf-8")) if LABELS.exists() else {}

@@ -27,6 +27,8 @@ _LEAD_TOKENS = 28
 """Of a longer lead, the language model reads only the end."""
 _TOP_P, _TOP_P_FOR_FACTS = 0.9, 0.6
 """In script 2. A small model's unlikely tokens are mostly mistakes, and most of all where it has a fact to carry."""
+_LONGEST_FACT = 18
+"""It garbles an answer of more words than this, so that is left to plain wording, which quotes it."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,11 @@ class Proposer:
         answers = lead(state, seed) if rules and (first or strict) else ""
         if first:
             return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, answers)
-        chosen: list[Stance] = (stances(state, rules) * count)[:count]
+        facts = brief_of(state).facts
+        quoted = rules and any(len(fact.split()) > _LONGEST_FACT for fact in facts[:1])
+        chosen: list[Stance] = [] if quoted else (stances(state, rules) * count)[:count]
         acts, holding = [act for act, _ in chosen], [holds for _, holds in chosen]
-        top_p = _TOP_P_FOR_FACTS if brief_of(state).facts else _TOP_P
+        top_p = _TOP_P_FOR_FACTS if facts else _TOP_P
         return Request(state, acts, seed, SELLER, given, answers, holding, top_p)
 
     @torch.no_grad()

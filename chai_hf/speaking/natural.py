@@ -26,6 +26,11 @@ _SIGNS = {
     "free items": r"extra|throw|\badd|includ|list|free",
 }
 """What shows that a reply has taken a point up. Whether it is right about it is for the guard."""
+_REFUSES_A_BID = re.compile(r"\bthat's (?:not quite enough|a bit low|too low|less than)|\bmore than that\b", re.I)
+_DROPPED_IN = re.compile(
+    r"(?:'s|\bis|\bare) (?:still |very |a )*(?:good|great|excellent|perfect) (?:condition|shape)\b"
+)
+"""Listings write "good condition" with no verb, and a small model often supplies only half of what is missing."""
 
 
 def flaw(text: str, act: Act, state: State) -> str | None:
@@ -43,6 +48,10 @@ def flaw(text: str, act: Act, state: State) -> str | None:
     asked = open_answers(state) or any("?" in turn.text for turn in state.unanswered)
     if not asked and re.search(r"\b(?:ask|check with|from) the owner", text):
         return "defers to the owner where nothing was asked"
+    if not state.fresh_bid and _REFUSES_A_BID.search(text):
+        return "refuses a bid where none was made"
+    if _DROPPED_IN.search(text):
+        return "is not a whole sentence"
     parts, said = [tuple(words(part)) for part in sentences(text)], words(text)
     runs = list(zip(said, said[1:], said[2:], said[3:], said[4:], strict=False))
     stutters = re.search(r"\b([a-z]{3,}(?: [a-z]+)?),?(?: and| or)? \1\b(?<!very)(?<!that)", text)

@@ -6,7 +6,7 @@ import random
 import pytest
 from support import dialogue, offer, says, state_of
 
-from benchmarks.wording import only_shared
+from benchmarks import wording as benchmark
 from chai_hf import ChaiNegotiationPipeline, Question, Reading
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
@@ -145,10 +145,13 @@ def test_a_best_candidate_that_passes_is_the_only_one_judged():
         (["Age?"], "It is a fine desk for $P.", "ignores a question"),
         (["Age?"], "I'll ask the owner. How about $P?", None),
         (["Hi"], "I'll ask the owner about the desk. How about $P?", "defers to the owner where nothing was asked"),
+        (["Hi"], "That's a bit low. How about $P?", "refuses a bid where none was made"),
+        ([bid(100)], "That's a bit low. How about $P?", None),
+        ([], "It's good condition, so $P.", "is not a whole sentence"),
         ([], "How about $P for the", "is not a whole sentence"),
         ([], "It has brakes and brakes, so $P.", "repeats itself"),
         ([says("That is too low."), "No"], "I see. Could you do $P?", None),
-        ([says("That is too low."), "No"], "That is too low. Could you do $P?", "repeats an earlier reply"),
+        ([says("That is too low."), bid(90)], "That is too low. Could you do $P?", "repeats an earlier reply"),
     ],
 )
 def test_flaws(turns, text, reason):
@@ -178,4 +181,11 @@ def test_the_prompt_of_script_2(seller):
 
 def test_replies_that_differ_only_in_price_count_as_shared():
     texts = ["Too low. How about $1,200?", "How about $95?", "Too low. It is solid oak.", "Hello!"]
-    assert only_shared([{"content": text} for text in texts]) == 2
+    assert benchmark.only_shared([{"content": text} for text in texts]) == 2
+
+
+def test_the_benchmark_prints_its_figures(sellers, monkeypatch, capsys):
+    given = ["--dataset", "sample", "--model", sellers["llama"], "--replies", "3", "--show", "--all"]
+    monkeypatch.setattr("sys.argv", ["benchmark", *given])
+    benchmark.main()
+    assert "model-labelled: {'unlabelled': 3}" in capsys.readouterr().out
