@@ -129,7 +129,8 @@ class Reader:
             self._facts.clear()
 
     def _read(self, turns: Sequence[tuple[Any, ...]]) -> list[Reading]:
-        texts = [_text(role, content) for role, content, _ in turns]
+        written = [_text(content) for _, content, _ in turns]
+        texts = [_unquoted(text) if turn[0] == SELLER else text for text, turn in zip(written, turns, strict=True)]
         figures = [find_figures(text, listing.price) for text, (_, _, listing) in zip(texts, turns, strict=True)]
         tokens = [
             turn_tokens(self._tokenizer, text, role, found, listing.price)
@@ -143,7 +144,8 @@ class Reader:
             chances = Chances(tokens[row], *(part[row] for part in logits))
             reading, questions = decode(texts[row], role, listing.price, figures[row], chances)
             whole = len(content) <= _LONGEST and len(tokens[row].ids) < _MOST_TOKENS
-            readings.append(replace(reading, sure=reading.sure and whole, embedding=embeddings[row].astype("float16")))
+            embedding = embeddings[row].astype("float16")
+            readings.append(replace(reading, sure=reading.sure and whole, text=written[row], embedding=embedding))
             asked += [(row, kind, question, listing) for kind, question in questions]
         answered: list[list[Question]] = [[] for _ in turns]
         for (row, *_), question in zip(asked, self._facts.answer([item[1:] for item in asked]), strict=True):
@@ -154,10 +156,14 @@ class Reader:
         ]
 
 
-def _text(role: str, content: str) -> str:
-    """What is read of a turn. What a seller quotes is not its own word."""
-    text = _QUOTATION.sub(' "so"', content) if role == SELLER else content
-    return readable(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} {text[-_LONGEST // 2 :]}")
+def _text(content: str) -> str:
+    """What is read of a turn."""
+    return readable(content if len(content) <= _LONGEST else f"{content[: _LONGEST // 2]} {content[-_LONGEST // 2 :]}")
+
+
+def _unquoted(text: str) -> str:
+    """What a seller quotes is not its own word. Every other character keeps its place."""
+    return _QUOTATION.sub(lambda quoted: ' "so"'.ljust(len(quoted[0]))[: len(quoted[0])], text)
 
 
 @lru_cache(maxsize=4)

@@ -108,3 +108,9 @@ def test_a_bad_row_is_named(row, message, tmp_path):
     (tmp_path / "mine.tsv").write_text(HEADER + row)
     with pytest.raises(ValueError, match=f"mine.tsv: {message}"):
         read_examples([tmp_path / "mine.tsv"])
+
+
+def test_a_sellers_quotation_is_kept_and_is_not_its_word():
+    text = 'The listing says "Sold with a lamp for 90". I could do $170.'
+    state = read_states(dialogue("120?", says(text)))[-1]
+    assert (state.ask, state.gone, state.turns[-1].masked) == (170, False, text.replace("$170", "$P"))
