@@ -21,13 +21,13 @@ def test_it_is_small_and_was_trained_with_its_config():
 
 
 def test_the_proposer_answers_in_its_own_words(shipped_seller):
-    reply = shipped_seller(dialogue("Does it have any scratches?"))
+    reply = shipped_seller(dialogue("Does it have any scratches?"), wording="natural")
     assert "scratch" in reply["content"] and '"' not in reply["content"] and reply["source"] == "proposer"
 
 
 def test_each_of_several_questions_is_answered(shipped_seller):
     asked = dialogue("how wide is it? any scratches? can i pay by venmo", notes=["Cash or Venmo only."])
-    assert all(word in shipped_seller(asked)["content"] for word in ("140", "scratch", "Venmo"))
+    assert all(word in shipped_seller(asked, wording="natural")["content"] for word in ("140", "scratch", "Venmo"))
 
 
 def test_the_conversations(shipped_seller):

@@ -3,7 +3,6 @@ extends: seller
 dataset: sample
 max_dialogues: 32
 proposer_batch_size: 2
-wording: strict
 max_reply_tokens: 24
 max_steps: 300
 imagined_dialogues: 200

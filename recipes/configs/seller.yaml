@@ -1,6 +1,5 @@
 # The shipped seller, and the default for any data but the sample. docs/method.md gives the reasons.
 base_model: HuggingFaceTB/SmolLM2-135M-Instruct
-wording: natural
 proposer_batch_size: 6
 proposer_learning_rate: 2.0e-3
 max_reply_tokens: 48
