@@ -11,6 +11,7 @@ import torch
 from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.data.load import read_dialogues
 from chai_hf.model.base import hide_loading_bars
+from chai_hf.model.config import WORDINGS
 
 _FEATURES = ("avx2", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16", "neon", "dot")
 
@@ -20,6 +21,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("--dataset", default="craigslist_bargain", help="of a source with splits, validation")
     arguments.add_argument("--model", default=DEFAULT_MODEL)
+    arguments.add_argument("--wording", choices=WORDINGS, help="by default, the seller's own")
     arguments.add_argument("--guard", help="a guard's folder, in place of the shipped one")
     arguments.add_argument("--backend", default="auto")
     arguments.add_argument("--device", default="cpu")
@@ -30,6 +32,7 @@ def load_seller(args: argparse.Namespace) -> ChaiNegotiationPipeline:
     """The pipeline with its default options."""
     hide_loading_bars()
     model = ChaiCriticModel.from_pretrained(args.model)
+    model.config.wording = args.wording or model.config.wording
     return ChaiNegotiationPipeline(model, device=args.device, backend=args.backend, guard=args.guard)
 
 

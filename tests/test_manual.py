@@ -44,7 +44,7 @@ def test_owners_rules(run, shipped_seller):
 
 def test_wording(run, shipped_seller):
     names = run("docs/wording.md")
-    assert '"A small scratch on the top"' in names["quoted"]["content"]
+    assert "scratch" in names["free"]["content"] and '"' not in names["free"]["content"]
     assert names["reply"]["content"].startswith("A small scratch on the top.")
 
 

@@ -107,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     arena.add_argument(
         "--sellers",
         nargs="+",
-        help="chai proposer highest hold_firm concede_1|2|5|10 ceiling, or file.py:name (default: all)",
+        help="chai chai_plain proposer highest hold_firm concede_1|2|5|10 ceiling, or file.py:name (default: all)",
     )
     arena.add_argument(
         "--buyers",

@@ -62,7 +62,7 @@ def eval(args: argparse.Namespace) -> None:
 
     run.check_output(Path(args.output_dir), args.overwrite)
     seller_names, buyer_names = args.sellers or run.SELLERS, args.buyers or run.BUYERS
-    pipeline = _load_seller(args) if {*run.PICKS, "lm"} & {*seller_names, *buyer_names} else None
+    pipeline = _load_seller(args) if {*run.PICKS, run.PLAIN, "lm"} & {*seller_names, *buyer_names} else None
     options = {name: getattr(args, name) for name in _CALL_OPTIONS} | {"rules": False if args.no_rules else None}
     weights = pipeline and [pipeline.model.config.to_diff_dict(), next(pipeline.model.q_heads.parameters()).tolist()]
     played_on = {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)}
@@ -76,7 +76,7 @@ def eval(args: argparse.Namespace) -> None:
         args.overwrite,
     )
     print(format_tables(results), end="\n\n", flush=True)
-    if "chai" in seller_names and not (args.no_estimate or args.no_rules):
+    if {"chai", run.PLAIN} & {*seller_names} and not (args.no_estimate or args.no_rules):
         print(save_estimate(pipeline, rows, Path(args.output_dir), pace=pace, floor=args.floor, seed=args.seed))
     print(f"The results, transcripts and plots are in {args.output_dir}.")
 

@@ -17,11 +17,12 @@ from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
 from chai_hf.evaluation.markets import MARKETS
 from chai_hf.evaluation.players import Player
 from chai_hf.evaluation.report import format_tables, measure
-from chai_hf.evaluation.sellers import PICKS, SCRIPTED_SELLERS, PipelineSeller
+from chai_hf.evaluation.sellers import PICKS, SCRIPTED_SELLERS, PipelineSeller, PlainSeller
 from chai_hf.files import check_folder, locked_folder, whole_folder
 from chai_hf.plugins import load_object
 
 BUYERS = (*SCRIPTED_BUYERS, "fitted", "lm")
+PLAIN = "chai_plain"
 SELLERS = (*PICKS, *SCRIPTED_SELLERS)
 TRANSCRIPTS, SETTINGS = "transcripts.jsonl", "settings.json"
 REPORTS = ("results.json", "results.md", "revenue.png", "haggling.png", "q_by_price.png")
@@ -38,7 +39,9 @@ def get_buyer(name: str, pipeline: Any) -> Player:
 
 
 def get_seller(name: str, pipeline: Any, options: Mapping[str, Any], pace: str | float = "fast") -> Any:
-    """One of `SELLERS`, or a user's own. `options` are the pipeline's."""
+    """One of `SELLERS`, `PLAIN`, or a user's own. `options` are the pipeline's."""
+    if name == PLAIN:
+        return PlainSeller(pipeline.model, pace, pipeline.reader)
     if name in PICKS:
         return PipelineSeller(pipeline, PICKS[name], options, pace)
     return SCRIPTED_SELLERS.get(name) or load_object(name, "sellers", SELLERS)

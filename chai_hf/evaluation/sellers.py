@@ -88,13 +88,15 @@ class PlainSeller:
 
     model: Any
     pace: str | float = "fast"
+    reader: Any = None
     batched = True
 
     def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        reader = self.reader or self.model.reader
         parsed = [parse_dialogue(dialogue) for dialogue in _at_pace(dialogues, self.pace)]
         states = [
             (replay(dialogue, readings)[-1], random.Random(f"{raw.get('seed')}/{len(readings)}"))
-            for raw, dialogue, readings in zip(dialogues, parsed, read_turns(parsed, self.model.reader), strict=True)
+            for raw, dialogue, readings in zip(dialogues, parsed, read_turns(parsed, reader), strict=True)
         ]
         moves = best_moves(self.model, states)
         return [plain_reply(state, move, rng) for (state, rng), move in zip(states, moves, strict=True)]
