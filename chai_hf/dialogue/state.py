@@ -205,7 +205,7 @@ def _takes_the_ask(state: State, reading: Reading) -> bool | None:
         return False
     if reading.intent == "ack" and not state.confirming:
         return False if reading.questions else None
-    other_money = any(amount.value != state.ask for amount in reading.amounts)
+    other_money = bool(reading.amounts)  # the reader did not take it for the price, even if it equals the ask
     wavering = reading.asks("discount", "price") or (reading.intent != "take" and reading.asks("fact", "describe"))
     own_bid_open = state.fresh_bid and (state.bid or 0) < state.ask
     unsure = not reading.sure or other_money or wavering or own_bid_open
@@ -241,9 +241,9 @@ def _shaken(state: State) -> State:
 def _after_bid(state: State, turn: ReadTurn, price: float, given: bool) -> State:
     """`given` says that the price came in a field. The words of a formal offer may still hide a condition."""
     reading, formal = turn.reading, turn.act == Act.OFFER
-    against = reading.intent in ("withdraw", "leave") or (
-        price >= state.ask and (reading.intent == "refuse" or reading.asks("discount"))
-    )
+    unsettled = any(item.kind == "fact" and (item.partly or not item.answers) for item in reading.questions)
+    wavering = reading.intent == "refuse" or reading.asks("discount") or (unsettled and reading.intent != "take")
+    against = reading.intent in ("withdraw", "leave") or (price >= state.ask and wavering)
     clear = (given and not formal) or (reading.sure and not against)
     firm = clear and not (state.terms or state.suspect or reading.alert)
     offer = price if formal or price == state.buyer_offer else None

@@ -1,6 +1,7 @@
 import pytest
 from support import dialogue, offer, says, state_of
 
+from chai_hf import Amount, Question, Reading
 from chai_hf.dialogue.state import Act
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking import script
@@ -73,3 +74,21 @@ def test_marks_are_read_back():
     assert script.split_mark(" asks: How about $P?") == (Act.ASK, "How about $P?")
     assert script.split_mark(" accepts:") == (Act.ACCEPT, "")
     assert script.split_mark(" mumbles on") == (Act.SAY, "mumbles on")
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        Reading("take", [Amount(180, "money")]),
+        Reading("none", [Amount(180)], questions=[Question("fact")]),
+        Reading("none", [Amount(180)], questions=[Question("fact", ["Solid oak"], partly=True)]),
+    ],
+)
+def test_no_deal_rests_on_a_price_that_is_disowned_or_hangs_on_a_question(reading):
+    state = read_states(dialogue("180"), lambda *_: reading)[-1]
+    assert state.in_doubt and not state.is_agreed
+
+
+@pytest.mark.parametrize("words, agreed", [("180 in pesos", False), ("180 in dollars", True), ("180 in cash", True)])
+def test_a_currency_after_in(words, agreed):
+    assert state_of(f"I can do {words}").is_agreed == agreed
