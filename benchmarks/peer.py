@@ -65,9 +65,12 @@ def run_llama_cpp(path: Path, attention: str) -> tuple[float, float]:
     """The same two times, as llama.cpp reports them. The replies share one context."""
     shape = ["-pps", "-kvu", "-c", 512, "-npp", CONTEXT, "-ntg", STEPS, "-npl", REPLIES, "-fa", attention]
     command = [PROGRAM, "-m", path, "-t", torch.get_num_threads(), *shape, "--output-format", "jsonl"]
-    ran = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True)
-    result = json.loads(next(line for line in ran.stdout.splitlines() if line.startswith("{")))
-    return result["t_pp"], result["t_tg"]
+    for _ in range(5):  # its logger can exit before it has printed
+        ran = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True)
+        for line in ran.stdout.splitlines():
+            if line.startswith("{"):
+                return json.loads(line)["t_pp"], json.loads(line)["t_tg"]
+    raise SystemExit(f"{PROGRAM} printed no result: {ran.stderr[-300:]}")
 
 
 def main() -> None:

@@ -167,7 +167,7 @@ def _add_seller(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--temperature", type=float, default=0.0, help="of the choice among candidates")
     parser.add_argument("--num_utterances", type=int, default=5)
-    parser.add_argument("--num_prices", type=int, default=5)
+    parser.add_argument("--num_prices", type=int, help="by default, as the seller was trained")
     add_wording_flags(parser)
 
 

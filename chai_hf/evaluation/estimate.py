@@ -19,6 +19,8 @@ from chai_hf.training.rollouts import FEWEST_ANSWERS, LoggedBuyers, revenue_of
 _EPISODES, _MOST_DIALOGUES = 4000, 5000
 _T = 2.365
 """Student's t at 95%, for the eight members of the buyer model."""
+_MISFIT = 0.02
+"""The members agree on what they all get wrong. This is about the size of that error in the simulated markets."""
 _ENOUGH_ANSWERS, _MOST_UNTRIED, _MOST_UNKNOWN = 300, 0.2, 0.2
 
 
@@ -68,7 +70,7 @@ def estimate_revenue(
         ]
         found = buyers.estimate(seller.model, _EPISODES, listings)
         revenue = float(found.revenues.mean())
-        margin = _T * float(found.revenues.std(ddof=1))
+        margin = _T * float(found.revenues.std(ddof=1)) + _MISFIT
         low, high = revenue * (1 - found.untried) - margin, revenue + found.untried * (1 - revenue) + margin
         result |= {"revenue": revenue, "low": max(0.0, low), "high": max(revenue, min(1.0, high))}
         result["deals"] = float(found.deals.mean())

@@ -10,6 +10,7 @@ from support import python
 from chai_hf import load_dialogues
 from chai_hf.app import terminal
 from chai_hf.app.cli import main
+from chai_hf.pipeline import Options
 
 CHATS = Path(__file__).parents[1] / "data/chats.csv"
 
@@ -124,3 +125,10 @@ def test_light_commands_import_nothing_heavy(arguments):
     ran = python("-X", "importtime", Path(sys.executable).with_name("chai-hf"), *arguments)
     assert ran.returncode == 0 and "chai_hf.app.cli" in ran.stderr
     assert not any(f" {name}\n" in ran.stderr for name in ("torch", "transformers", "datasets", "fastapi"))
+
+
+def test_the_commands_default_to_the_pipelines_options(sellers, monkeypatch):
+    loaded = []
+    monkeypatch.setattr("chai_hf.app.terminal.haggle", lambda seller, *_, **__: loaded.append(seller))
+    main(["chat", "--model", sellers["llama"]])
+    assert Options(**loaded[0]._forward_params) == Options(seed=0)
