@@ -43,7 +43,7 @@ def choose_settings(
         if (option := own | {name: change[name] for name in change if name in own}) not in options:
             options.append(option)
     held_out = groups(log) % 3 == 0
-    judging, training = ([log[at] for at in np.flatnonzero(part)] for part in (held_out, ~held_out))
+    judging, training = ([log[at] for at in np.flatnonzero(part).tolist()] for part in (held_out, ~held_out))
     if (count := len(answers(judging))) < _FEWEST_ANSWERS:
         why = f"the held-out listings show {count} answered counters, and a comparison needs {_FEWEST_ANSWERS}"
         return {"chosen": own, "why": why, "trials": []}
@@ -81,7 +81,8 @@ def _train(
     quiet = {"save_strategy": SaveStrategy.NO, "eval_strategy": IntervalStrategy.NO, "eval_on_start": False}
     quiet |= {"load_best_model_at_end": False, "report_to": [], "push_to_hub": False, "disable_tqdm": True}
     args = copy.copy(args)
-    vars(args).update(quiet | option | {"num_utterances": 0, "enable_jit_checkpoint": False})
+    for name, value in (quiet | option | {"num_utterances": 0, "enable_jit_checkpoint": False}).items():
+        setattr(args, name, value)
     set_seed(args.seed)
     trial = ChaiCriticModel(copy.deepcopy(model.config), model.language_model, model.tokenizer)
     trial.reader = model.reader

@@ -148,7 +148,8 @@ def _run_stages(
     if recipe.choose and settings.known_values:
         with measured() as stages["choice"]:
             model.config.training["choice"] = choice = _choice(model, dialogues, recipe.choose, args, say)
-        vars(args).update(choice["chosen"])
+        for name, value in choice["chosen"].items():
+            setattr(args, name, value)
     with measured() as stages["proposals"]:
         tables = [
             prepare_table(model, dialogues, args, True),

@@ -155,10 +155,10 @@ class LoggedBuyers:
             chances, means, spreads = (
                 part[members] for part in self.model(situation(torch.tensor(states), prices, formal))
             )
-            for (play, _, move), *expected in zip(
+            for (play, _, move), chance, mean, spread in zip(
                 countered, chances.exp().tolist(), means.tolist(), spreads.tolist(), strict=True
             ):
-                self._answer(play, move, *expected, sampling=sampling)
+                self._answer(play, move, chance, mean, spread, sampling)
             if not (plays := [play for play, _, _ in countered if play.left > _NEGLIGIBLE]):
                 return
 
