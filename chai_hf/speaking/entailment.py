@@ -64,7 +64,7 @@ class GuardNetwork(nn.Module):
         for name in weights:
             if name.endswith(".down"):
                 layer = name.removesuffix(".down")
-                linear = self.get_submodule(layer)
+                linear: Any = self.get_submodule(layer)
                 linear.weight = nn.Parameter(
                     linear.weight + weights[f"{layer}.up"].float() @ weights[name].float(), requires_grad=False
                 )

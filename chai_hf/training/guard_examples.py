@@ -101,7 +101,7 @@ def _sentences(lines: list[str]) -> Iterator[Sentence]:
 
 def _claims(number: int, line: str) -> list[Said]:
     try:
-        row = json.loads(line) if line.strip() else {"title": "", "statements": {}}
+        row: Any = json.loads(line) if line.strip() else {"title": "", "statements": {}}
         title, stated = normalise(row["title"]), tuple(map(normalise, row["statements"]))
         return [
             Said(title, stated, normalise(about), *normalise(text).rpartition(" > ")[::2], _LABELS[label])
