@@ -59,7 +59,19 @@ setup(
     extras_require={
         "demo": DEMO,
         "serve": SERVE,
-        "dev": [*DEMO, *SERVE, "build", "httpx2", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "dev": [
+            *DEMO,
+            *SERVE,
+            "build",
+            "httpx2",
+            "hypothesis",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
     },
     entry_points={"console_scripts": ["chai-hf = chai_hf.app.cli:main"]},
 )
