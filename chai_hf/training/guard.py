@@ -13,7 +13,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import save
 from torch.nn.functional import binary_cross_entropy_with_logits
-from transformers import HfArgumentParser, Trainer, TrainingArguments, set_seed
+from transformers import HfArgumentParser, Trainer, set_seed
 
 from chai_hf.files import check_folder, shipped
 from chai_hf.model.base import base_revision
@@ -21,6 +21,7 @@ from chai_hf.speaking.entailment import FLAGS, GuardNetwork, as_claim, as_premis
 from chai_hf.speaking.meaning import GUARD_FORMAT, RECORD, Guard
 from chai_hf.training.guard_examples import Examples, Mixer, read_examples
 from chai_hf.training.resources import reuse_freed_memory
+from chai_hf.training.steps import whole_step_arguments
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint
 
 _HEAD_RATE = 3
@@ -93,20 +94,7 @@ def train_guard(settings: GuardArguments) -> None:
         _start_from(network, earlier)
     labelled = [(row.text, sorted(row.flags)) for row in examples.sentences]
     checkpoints = output / ".chai-checkpoints" / fingerprint(labelled, map(asdict, examples.claims), asdict(settings))
-    args = TrainingArguments(
-        str(checkpoints),
-        max_steps=settings.max_steps,
-        warmup_steps=0.06,
-        per_device_train_batch_size=1,
-        logging_steps=25,
-        save_steps=100,
-        save_total_limit=2,
-        seed=settings.seed,
-        use_cpu=settings.use_cpu,
-        remove_unused_columns=False,
-        dataloader_pin_memory=False,
-        accelerator_config={"dispatch_batches": False},
-    )
+    args = whole_step_arguments(checkpoints, settings, warmup_steps=0.06, logging_steps=25, save_steps=100)
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.model.parameters() if weight.requires_grad]},
         {"params": list(network.head.parameters()), "lr": _HEAD_RATE * settings.learning_rate},

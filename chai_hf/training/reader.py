@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from torch.nn import functional
-from transformers import AutoModel, AutoTokenizer, HfArgumentParser, Trainer, TrainingArguments, set_seed
+from transformers import AutoModel, AutoTokenizer, HfArgumentParser, Trainer, set_seed
 
 from chai_hf.data.load import read_dialogues
 from chai_hf.dialogue.reading import INTENTS
@@ -25,6 +25,7 @@ from chai_hf.reading.packing import pack, unpack
 from chai_hf.reading.reader import RECORD, Reader
 from chai_hf.training.examples import FactExample, TurnExample, corpus_examples, read_examples, unmark
 from chai_hf.training.resources import multiplies_bf16, reuse_freed_memory
+from chai_hf.training.steps import whole_step_arguments
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint
 from chai_hf.training.variety import carelessly, is_companion, vary
 
@@ -118,20 +119,7 @@ def _train(settings: ReaderArguments) -> None:
             )
         network.load_state_dict(earlier.network.state_dict())
     checkpoints = output / ".chai-checkpoints" / fingerprint(map(asdict, turns + facts), asdict(settings))
-    args = TrainingArguments(
-        str(checkpoints),
-        max_steps=settings.max_steps,
-        warmup_steps=0.05,
-        per_device_train_batch_size=1,
-        logging_steps=50,
-        save_steps=200,
-        save_total_limit=2,
-        seed=settings.seed,
-        use_cpu=settings.use_cpu,
-        remove_unused_columns=False,
-        dataloader_pin_memory=False,
-        accelerator_config={"dispatch_batches": False},
-    )
+    args = whole_step_arguments(checkpoints, settings, warmup_steps=0.05, logging_steps=50, save_steps=200)
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.encoder.parameters() if weight.requires_grad]},
         {
