@@ -33,7 +33,9 @@ setup(
         ),
     ],
     package_dir=SHIPPED,
-    package_data={"": ["*.c", "*.h", "*.jinja", "*.json", "*.jsonl", "*.tsv", "*.md", "*.safetensors", "*.yaml"]},
+    package_data={
+        "": ["py.typed", "*.c", "*.h", "*.jinja", "*.json", "*.jsonl", "*.tsv", "*.md", "*.safetensors", "*.yaml"]
+    },
     install_requires=[
         "accelerate>=1.16,<2",
         "babel>=2.17,<3",

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from chai_hf.model.adapter import merged_copy
+from chai_hf.model.proposer.adapter import merged_copy
 
 UTTERANCES = 5
 

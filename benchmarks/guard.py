@@ -13,10 +13,10 @@ import torch
 
 from chai_hf.dialogue.state import Act
 from chai_hf.evaluation.referee import JUDGED, load_judge
-from chai_hf.model.backends.layers import run_by_kernel
+from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.reading.transcript import read_states
-from chai_hf.speaking.guard import broken_rule
-from chai_hf.speaking.meaning import Case, Guard
+from chai_hf.speaking.guard.meaning import Case, Guard
+from chai_hf.speaking.guard.vocabulary import broken_rule
 
 CASES = Path(__file__).parents[1] / "tests/cases"
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from benchmarks.workload import load_seller, machine, parser, seconds
-from chai_hf.model.adapter import merged_copy
-from chai_hf.model.backends.tree import Backend, Node
+from chai_hf.model.proposer.adapter import merged_copy
+from chai_hf.model.proposer.backends.tree import Backend, Node
 
 CONTEXT, REPLIES, STEPS, RUNS = 64, 5, 24, 5
 PROGRAM = "llama-batched-bench"

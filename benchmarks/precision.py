@@ -4,10 +4,10 @@ import torch
 
 from benchmarks.workload import load_seller, parser
 from chai_hf.data.load import read_dialogues
-from chai_hf.model.adapter import merged_copy
-from chai_hf.model.backends.tree import Node
-from chai_hf.model.prompt import IGNORED
-from chai_hf.training.proposer import lessons
+from chai_hf.model.proposer.adapter import merged_copy
+from chai_hf.model.proposer.backends.tree import Node
+from chai_hf.model.proposer.prompt import IGNORED
+from chai_hf.training.proposer.train import lessons
 
 
 @torch.no_grad()

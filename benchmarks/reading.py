@@ -11,7 +11,7 @@ from benchmarks.workload import load_seller, parser
 from chai_hf import read_price
 from chai_hf.data.load import read_dialogues
 from chai_hf.reading.text import normalise
-from chai_hf.training.examples import digest
+from chai_hf.training.reader.examples import digest
 
 CASES = Path(__file__).parents[1] / "tests/cases"
 

@@ -19,8 +19,8 @@ import numpy as np
 import psutil
 
 from benchmarks.workload import awaiting_reply, load_seller, machine, parser, seconds
-from chai_hf.app.limits import Limits
-from chai_hf.app.server import KEY_VARIABLE
+from chai_hf.app.service.limits import Limits
+from chai_hf.app.service.server import KEY_VARIABLE
 from chai_hf.data.service_log import read_service_log
 
 Dialogues = list[dict[str, Any]]

@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.workload import awaiting_reply
 from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.app.wording import add_wording_flags, wording_arguments
-from chai_hf.model.base import hide_loading_bars
+from chai_hf.model.backbone import hide_loading_bars
 from chai_hf.reading.text import sentences, words
 
 LABELS = Path(__file__).with_name("wording_labels.json")

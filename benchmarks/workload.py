@@ -10,7 +10,7 @@ import torch
 
 from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline
 from chai_hf.data.load import read_dialogues
-from chai_hf.model.base import hide_loading_bars
+from chai_hf.model.backbone import hide_loading_bars
 from chai_hf.model.config import WORDINGS
 
 _FEATURES = ("avx2", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16", "neon", "dot")

@@ -6,17 +6,34 @@ Importing the package registers `pipeline("chai-negotiation")`, and the seller w
 import importlib
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chai_hf.chat.proposer import ChatProposer as ChatProposer
+    from chai_hf.chat.proposer import ProposerUnavailable as ProposerUnavailable
+    from chai_hf.data.load import load_dialogues as load_dialogues
+    from chai_hf.dialogue.reading import Amount as Amount
+    from chai_hf.dialogue.reading import Question as Question
+    from chai_hf.dialogue.reading import Reading as Reading
+    from chai_hf.evaluation.estimate import estimate_revenue as estimate_revenue
+    from chai_hf.files import DEFAULT_MODEL as DEFAULT_MODEL
+    from chai_hf.model.config import ChaiCriticConfig as ChaiCriticConfig
+    from chai_hf.model.critic.model import ChaiCriticModel as ChaiCriticModel
+    from chai_hf.pipeline import ChaiNegotiationPipeline as ChaiNegotiationPipeline
+    from chai_hf.reading.prices import read_price as read_price
+    from chai_hf.reading.reader import Reader as Reader
+    from chai_hf.training.critic.arguments import ChaiTrainingArguments as ChaiTrainingArguments
+    from chai_hf.training.critic.trainer import ChaiTrainer as ChaiTrainer
 
 __version__ = "0.2.0"
 
 _EXPORTS = {
     "ChaiCriticConfig": "model.config",
-    "ChaiCriticModel": "model.critic",
+    "ChaiCriticModel": "model.critic.model",
     "ChaiNegotiationPipeline": "pipeline",
-    "ChaiTrainer": "training.trainer",
-    "ChaiTrainingArguments": "training.arguments",
-    **dict.fromkeys(("ChatProposer", "ProposerUnavailable"), "speaking.chat"),
+    "ChaiTrainer": "training.critic.trainer",
+    "ChaiTrainingArguments": "training.critic.arguments",
+    **dict.fromkeys(("ChatProposer", "ProposerUnavailable"), "chat.proposer"),
     "DEFAULT_MODEL": "files",
     "estimate_revenue": "evaluation.estimate",
     "load_dialogues": "data.load",

@@ -17,25 +17,25 @@ import torch
 from transformers import AutoTokenizer, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from chai_hf.chat.proposer import ChatProposer, ProposerUnavailable
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.schema import SYSTEM, Dialogue, parse_dialogue
 from chai_hf.dialogue.state import Act, State, replay
 from chai_hf.files import DEFAULT_MODEL
-from chai_hf.model.backends.layers import run_by_kernel
 from chai_hf.model.checkpoint import not_a_seller
 from chai_hf.model.config import WORDINGS
-from chai_hf.model.critic import ChaiCriticModel
-from chai_hf.model.proposer import Proposals, Proposer, Request
-from chai_hf.model.scoring import counter_prices, score_candidates
+from chai_hf.model.critic.model import ChaiCriticModel
+from chai_hf.model.critic.scoring import counter_prices, score_candidates
+from chai_hf.model.proposer.backends.layers import run_by_kernel
+from chai_hf.model.proposer.proposer import Proposals, Proposer, Request
 from chai_hf.reading.reader import Reader
 from chai_hf.reading.transcript import get_reader, read_turns
 from chai_hf.speaking.brief import Stance, stances
 from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto, holds
-from chai_hf.speaking.chat import ChatProposer, ProposerUnavailable
-from chai_hf.speaking.meaning import Guard
+from chai_hf.speaking.guard.meaning import Guard
+from chai_hf.speaking.guard.screening import Slate, screen
 from chai_hf.speaking.proposers import AnyProposer, ask
-from chai_hf.speaking.screening import Slate, screen
 
 TASK = "chai-negotiation"
 MAX_SAMPLES = 100

@@ -22,11 +22,11 @@ from chai_hf.evaluation.fitted_buyer import FittedBuyer
 from chai_hf.evaluation.markets import MARKETS, revenue, scenarios
 from chai_hf.evaluation.sellers import PlainSeller
 from chai_hf.model.config import SellerSettings
-from chai_hf.training.choice import choose_settings
+from chai_hf.training.buyers.imagined import LoggedBuyers
 from chai_hf.training.configs import parse_with_config
-from chai_hf.training.proposer import ProposerArguments
+from chai_hf.training.critic.choice import choose_settings
+from chai_hf.training.proposer.train import ProposerArguments
 from chai_hf.training.recipe import RecipeArguments
-from chai_hf.training.rollouts import LoggedBuyers
 
 VARIANTS = {
     "default": "",

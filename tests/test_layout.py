@@ -1,9 +1,12 @@
 """Imports point only upwards, and `dialogue/` needs no model."""
 
 import ast
+import pkgutil
 
 import pytest
 from support import ROOT
+
+import chai_hf
 
 ORDER = [
     "files",
@@ -11,6 +14,7 @@ ORDER = [
     "dialogue",
     "reading",
     "speaking",
+    "chat",
     "data",
     "model",
     "pipeline",
@@ -34,3 +38,27 @@ def test_imports_point_upwards(room):
     names = [name.split(".") for path in paths for name in imports(path)]
     assert paths and {name[1] for name in names if name[0] == "chai_hf"} <= set(ORDER[: ORDER.index(room) + 1])
     assert room != "dialogue" or not {name[0] for name in names} & {"torch", "transformers"}
+
+
+def test_editors_see_every_export():
+    typed = {name.rpartition(".")[2] for name in imports(ROOT / "chai_hf/__init__.py") if name.startswith("chai_hf.")}
+    assert typed == set(chai_hf.__all__)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "app.demo:build_demo",
+        "app.service:build_service",
+        "data.load:read_dialogues",
+        "data.service_log:ServiceLog",
+        "data.transitions:Transition",
+        "dialogue.state:Act",
+        "evaluation.metric:PATH",
+        "reading.transcript:read_states",
+        "speaking.meaning:Case",
+        "speaking.meaning:Guard",
+    ],
+)
+def test_released_paths_stay(name):
+    assert pkgutil.resolve_name(f"chai_hf.{name}")

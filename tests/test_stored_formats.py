@@ -12,11 +12,11 @@ from transformers import AutoTokenizer
 from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline, Reader, load_dialogues
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
-from chai_hf.model.features import action_features, candidate_rows, state_features
-from chai_hf.model.prompt import Prompter
+from chai_hf.model.critic.features import action_features, candidate_rows, state_features
+from chai_hf.model.proposer.prompt import Prompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.candidates import Candidate
-from chai_hf.training.proposals import read_shards
+from chai_hf.training.critic.proposals import read_shards
 
 STORED = Path(__file__).with_name("stored") / "1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())

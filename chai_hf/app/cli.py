@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from chai_hf import __version__
-from chai_hf.app.limits import Limits
+from chai_hf.app.service.limits import Limits
 from chai_hf.app.wording import add_wording_flags
 from chai_hf.data.options import add_reading_flags
 from chai_hf.data.report import Faults, printable

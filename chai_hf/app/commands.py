@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from chai_hf.app import terminal
-from chai_hf.app.limits import Limits
 from chai_hf.app.saved_chats import SavedChat
+from chai_hf.app.service.limits import Limits
 from chai_hf.app.wording import chosen_wording, wording_arguments
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
@@ -85,7 +85,7 @@ def demo(args: argparse.Namespace) -> None:
     """Serve the web demo."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = str(args.analytics)
     with _extra("demo"):
-        from chai_hf.app.demo import build_demo
+        from chai_hf.app.demo.page import build_demo
     page = build_demo(_load_seller(args), args.analytics)
     page.launch(server_name=args.host, server_port=args.port, share=args.share, ssr_mode=False, footer_links=[])
 
@@ -93,8 +93,8 @@ def demo(args: argparse.Namespace) -> None:
 def serve(args: argparse.Namespace) -> None:
     """Answer dialogues over HTTP. Whatever can be refused is refused before the seller is loaded."""
     with _extra("serve"):
-        from chai_hf.app import server
-        from chai_hf.app.service import build_service
+        from chai_hf.app.service import server
+        from chai_hf.app.service.routes import build_service
     from chai_hf.data.service_log import ServiceLog
 
     limits = Limits(args.batch_size, args.max_queue, args.max_body_kb, args.max_samples)
@@ -120,7 +120,7 @@ def _load_seller(args: argparse.Namespace) -> Any:
     import torch
 
     from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline
-    from chai_hf.model.base import hide_loading_bars
+    from chai_hf.model.backbone import hide_loading_bars
     from chai_hf.pipeline import Options
 
     hide_loading_bars()

@@ -32,8 +32,8 @@ def chosen_wording(args: argparse.Namespace) -> dict[str, Any]:
 
 def wording_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The pipeline's arguments."""
+    from chai_hf.chat.proposer import ChatProposer
     from chai_hf.plugins import load_object
-    from chai_hf.speaking.chat import ChatProposer
 
     given = {flag: getattr(args, flag) for flag in _CHAT_FLAGS if getattr(args, flag) is not None}
     proposer = None if args.proposer is None else load_object(args.proposer, "--proposer", ["--chat_model"])

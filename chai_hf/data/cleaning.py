@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from chai_hf.data.words import MOVES, is_null, read_result
+from chai_hf.data.exports.words import MOVES, is_null, read_result
 from chai_hf.dialogue.keys import FLOOR_KEYS, SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
 from chai_hf.dialogue.reading import Reading

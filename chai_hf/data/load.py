@@ -4,13 +4,13 @@ import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from chai_hf.data.cells import CellReader
-from chai_hf.data.chats import Chat
 from chai_hf.data.cleaning import CONTRADICTION, INVALID, OTHER_PRICE, Unusable, clean
 from chai_hf.data.corpus import to_dialogue
-from chai_hf.data.exports import read_exports
-from chai_hf.data.listings import read_listings
-from chai_hf.data.nested import is_stored
+from chai_hf.data.exports.cells import CellReader
+from chai_hf.data.exports.chats import Chat
+from chai_hf.data.exports.dialogues import read_exports
+from chai_hf.data.exports.listings import read_listings
+from chai_hf.data.exports.nested import is_stored
 from chai_hf.data.options import Options
 from chai_hf.data.records import Broken, Part, check_version
 from chai_hf.data.report import Faults, Report, printable

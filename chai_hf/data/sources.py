@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from chai_hf.data.columns import Headers
+from chai_hf.data.exports.columns import Headers
+from chai_hf.data.exports.sheets import read_csv, read_workbook
 from chai_hf.data.records import Part, Records, numbered, read_json
 from chai_hf.data.sample import sample_dialogues
 from chai_hf.data.service_log import is_service_log, read_service_log
-from chai_hf.data.sheets import read_csv, read_workbook
 from chai_hf.data.splits import choose_split
 from chai_hf.data.text import decode
 

@@ -14,7 +14,7 @@ from chai_hf.data.transitions import read_log
 from chai_hf.dialogue.keys import FLOOR_KEYS, fold
 from chai_hf.dialogue.schema import Listing, parse_listing, parse_pace
 from chai_hf.files import whole_folder
-from chai_hf.training.rollouts import FEWEST_ANSWERS, LoggedBuyers, revenue_of
+from chai_hf.training.buyers.imagined import FEWEST_ANSWERS, LoggedBuyers, revenue_of
 
 _EPISODES, _MOST_DIALOGUES = 4000, 5000
 _T = 2.365

@@ -9,7 +9,7 @@ from chai_hf.dialogue.schema import BUYER, Turn
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State, advance
 from chai_hf.evaluation.buyers import RuleBuyer, formal
 from chai_hf.evaluation.players import buyer_limit, read
-from chai_hf.model.proposer import Proposer, Request
+from chai_hf.model.proposer.proposer import Proposer, Request
 from chai_hf.reading.transcript import get_reader
 from chai_hf.speaking.candidates import Utterance
 

@@ -11,7 +11,7 @@ from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import Act
 from chai_hf.evaluation.players import as_meant
-from chai_hf.model.proposer import Request
+from chai_hf.model.proposer.proposer import Request
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.candidates import Candidate
 

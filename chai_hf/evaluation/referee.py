@@ -13,10 +13,10 @@ from pathlib import Path
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.schema import Listing, Turn
 from chai_hf.dialogue.state import PRICE, Act, State
-from chai_hf.model.backends.layers import run_by_kernel
+from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.reading.text import normalise, sentences
-from chai_hf.speaking.literals import foreign_contact
-from chai_hf.speaking.meaning import Case, Guard
+from chai_hf.speaking.guard.literals import foreign_contact
+from chai_hf.speaking.guard.meaning import Case, Guard
 from chai_hf.speaking.plain import answer_places, plain_replies, wordings
 
 JUDGE = Path(__file__).parent / "judge"

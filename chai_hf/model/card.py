@@ -11,7 +11,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from chai_hf.files import shipped
-from chai_hf.model.base import is_folder
+from chai_hf.model.backbone import is_folder
 from chai_hf.model.config import METHODS, SellerSettings
 
 CARD = "README.md"

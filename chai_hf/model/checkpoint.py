@@ -23,11 +23,11 @@ from transformers import AutoTokenizer, PreTrainedConfig
 from transformers.utils import cached_file
 
 from chai_hf.files import whole_folder
-from chai_hf.model.adapter import adapter_weights, merged_copy
-from chai_hf.model.base import is_folder, load_base
+from chai_hf.model.backbone import is_folder, load_base
 from chai_hf.model.card import CARD, model_card
 from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig, SellerSettings
 from chai_hf.model.options import sort_options
+from chai_hf.model.proposer.adapter import adapter_weights, merged_copy
 from chai_hf.reading import reader
 from chai_hf.speaking.script import check_script_version
 

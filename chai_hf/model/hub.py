@@ -12,7 +12,7 @@ from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from chai_hf.model import checkpoint
-from chai_hf.model.base import is_folder
+from chai_hf.model.backbone import is_folder
 from chai_hf.model.card import CARD, Details, as_list, model_card
 
 OPTIONS = ("private", "token", "revision", "commit_message", "commit_description", "create_pr", "tags")

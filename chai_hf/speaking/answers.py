@@ -11,7 +11,7 @@ from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, ReadTurn, State
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.statements import MAX_WORDS, statements
 from chai_hf.reading.text import normalise
-from chai_hf.speaking.promises import CONTACT, NEGATION, forbidden_promise
+from chai_hf.speaking.guard.promises import CONTACT, NEGATION, forbidden_promise
 
 _LATEST_TURNS, _MOST_QUOTES = 3, 6
 _ORDER = ("bot", "available", "listed", "noted", "unlisted", "offered", "declined", "contact", "visit")

@@ -10,8 +10,8 @@ from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.statements import statements
 from chai_hf.speaking.answers import is_quotable, open_answers
-from chai_hf.speaking.lexicon import fact_stems
-from chai_hf.speaking.promises import NEGATION
+from chai_hf.speaking.guard.lexicon import fact_stems
+from chai_hf.speaking.guard.promises import NEGATION
 
 Stance = tuple[Act, bool | None]
 """A message's act and, for a counter, whether it holds the ask."""

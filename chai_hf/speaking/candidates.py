@@ -12,8 +12,8 @@ from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.text import sentences
 from chai_hf.speaking.answers import handoff
-from chai_hf.speaking.guard import broken_rule, clashes_with_price
-from chai_hf.speaking.natural import banned_word, flaw
+from chai_hf.speaking.guard.fluency import banned_word, flaw
+from chai_hf.speaking.guard.vocabulary import broken_rule, clashes_with_price
 from chai_hf.speaking.plain import plain_replies
 
 _PLAIN_TRIES = 20

@@ -8,7 +8,7 @@ from chai_hf.dialogue.schema import SYSTEM, parse_dialogue
 from chai_hf.dialogue.state import State
 from chai_hf.speaking.brief import Stance, public_brief
 from chai_hf.speaking.candidates import Utterance
-from chai_hf.speaking.natural import completed
+from chai_hf.speaking.guard.fluency import completed
 
 AnyProposer = Callable[[dict[str, Any], dict[str, Any]], list[str]]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from accelerate.utils import broadcast_object_list, gather_object
 
 from chai_hf.model.hub import open_repo
-from chai_hf.training.arguments import ChaiTrainingArguments
-from chai_hf.training.terms import TERMS
+from chai_hf.training.critic.arguments import ChaiTrainingArguments
+from chai_hf.training.critic.metrics import TERMS
 
 
 def check_run(args: ChaiTrainingArguments, has_eval: bool, method: str) -> None:

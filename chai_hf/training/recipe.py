@@ -19,23 +19,23 @@ from chai_hf.data.report import Faults, printable
 from chai_hf.data.rewards import PRICED_REWARDS, dialogue_rewards, get_reward
 from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.files import cache_home, check_folder, locked_folder, whole_folder
-from chai_hf.model.base import hide_loading_bars
+from chai_hf.model.backbone import hide_loading_bars
 from chai_hf.model.card import CARD
 from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD, READER
 from chai_hf.model.config import SellerSettings
-from chai_hf.model.critic import ChaiCriticModel
+from chai_hf.model.critic.model import ChaiCriticModel
 from chai_hf.reading.reader import Reader
-from chai_hf.training.arguments import RECORDED, ChaiTrainingArguments
-from chai_hf.training.choice import CHOOSABLE, choose_settings, format_choice
+from chai_hf.training.backbone_trial import try_backbone
 from chai_hf.training.configs import parse_with_config
+from chai_hf.training.critic.arguments import RECORDED, ChaiTrainingArguments
+from chai_hf.training.critic.choice import CHOOSABLE, choose_settings, format_choice
+from chai_hf.training.critic.proposals import script_of
+from chai_hf.training.critic.table import prepare_table
+from chai_hf.training.critic.trainer import ChaiTrainer
 from chai_hf.training.preflight import check_repo, check_run, check_shared
-from chai_hf.training.proposals import script_of
-from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer, proposer_key
+from chai_hf.training.proposer.train import ProposerArguments, fine_tune_proposer, proposer_key
 from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory, share_cores
 from chai_hf.training.storage import fingerprint
-from chai_hf.training.table import prepare_table
-from chai_hf.training.trainer import ChaiTrainer
-from chai_hf.training.trial import try_backbone
 
 CHECKPOINTS = ".chai-checkpoints"
 CORPUS_ID = "stanfordnlp/craigslist_bargains"

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 from transformers import pipeline
 
-from chai_hf.app.demo_form import Refusal, read_listing, read_turn
+from chai_hf.app.demo.form import Refusal, read_listing, read_turn
 from chai_hf.dialogue.schema import parse_listing
 from chai_hf.reading import transcript
 
@@ -50,7 +50,7 @@ def steady():
 
 @pytest.fixture(scope="module")
 def url(steady):
-    from chai_hf.app.demo import build_demo
+    from chai_hf.app.demo.page import build_demo
 
     demo = build_demo(steady)
     _, url, shared = demo.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True, ssr_mode=False)

@@ -15,10 +15,10 @@ import uvicorn
 from fastapi.testclient import TestClient
 from support import DESK, dialogue, offer
 
-from chai_hf.app import server
-from chai_hf.app.bodies import Reply
-from chai_hf.app.limits import Limits
-from chai_hf.app.service import build_service
+from chai_hf.app.service import server
+from chai_hf.app.service.bodies import Reply
+from chai_hf.app.service.limits import Limits
+from chai_hf.app.service.routes import build_service
 from chai_hf.data.service_log import ServiceLog, read_service_log
 
 

@@ -14,7 +14,7 @@ from chai_hf.dialogue.schema import Turn
 from chai_hf.dialogue.state import Act
 from chai_hf.reading.prices import read_price
 from chai_hf.speaking.candidates import CandidateMaker, Utterance
-from chai_hf.speaking.guard import broken_rule
+from chai_hf.speaking.guard.vocabulary import broken_rule
 from chai_hf.speaking.plain import plain_replies
 
 FRAGMENTS = [

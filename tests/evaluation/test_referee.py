@@ -8,8 +8,8 @@ from support import heard, state_of
 
 from chai_hf.dialogue.schema import Turn
 from chai_hf.evaluation.referee import JUDGE, load_judge, violations
-from chai_hf.speaking.claims import Fault
-from chai_hf.speaking.meaning import Guard
+from chai_hf.speaking.guard.claims import Fault
+from chai_hf.speaking.guard.meaning import Guard
 
 
 def broken(judge, content, price=None, buyer="100?", **listing):

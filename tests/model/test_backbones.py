@@ -9,10 +9,10 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from chai_hf import ChaiCriticModel, ChaiTrainingArguments
 from chai_hf.data.load import read_dialogues
 from chai_hf.data.transitions import read_log
-from chai_hf.model.backends.choose import BACKENDS, choose_backend
-from chai_hf.model.backends.tree import Node
-from chai_hf.training.proposer import ProposerArguments, fine_tune_proposer
-from chai_hf.training.trial import try_backbone
+from chai_hf.model.proposer.backends.choose import BACKENDS, choose_backend
+from chai_hf.model.proposer.backends.tree import Node
+from chai_hf.training.backbone_trial import try_backbone
+from chai_hf.training.proposer.train import ProposerArguments, fine_tune_proposer
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.2}
 TOKENS = {"vocab_size": 600, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0}

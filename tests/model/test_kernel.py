@@ -12,10 +12,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from chai_hf.model.backends import kernel, native
-from chai_hf.model.backends.choose import choose_backend
-from chai_hf.model.backends.layers import KernelLinear, run_by_kernel
-from chai_hf.model.backends.tree import Node
+from chai_hf.model.proposer.backends import kernel, native
+from chai_hf.model.proposer.backends.choose import choose_backend
+from chai_hf.model.proposer.backends.layers import KernelLinear, run_by_kernel
+from chai_hf.model.proposer.backends.tree import Node
 
 CONTEXT, SAID = list(range(100, 121)), [[30, 31, 32, 33], [40, 41, 42, 43]]
 needs_kernel = pytest.mark.skipif(not kernel.usable_instructions() or not shutil.which("cc"), reason="no kernel here")

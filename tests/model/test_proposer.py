@@ -9,12 +9,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel
 from chai_hf.dialogue.state import Act
-from chai_hf.model.adapter import adapter_weights
-from chai_hf.model.backends import kernel
-from chai_hf.model.backends.choose import BACKENDS
-from chai_hf.model.backends.tree import Node
-from chai_hf.model.proposer import Proposer, Request
-from chai_hf.model.sampling import likeliest
+from chai_hf.model.proposer.adapter import adapter_weights
+from chai_hf.model.proposer.backends import kernel
+from chai_hf.model.proposer.backends.choose import BACKENDS
+from chai_hf.model.proposer.backends.tree import Node
+from chai_hf.model.proposer.proposer import Proposer, Request
+from chai_hf.model.proposer.sampling import likeliest
 from chai_hf.speaking.candidates import Utterance
 
 TURNS = ["Is it scratched? I could pay 120.", says("How about $165?"), "130?"]

@@ -11,8 +11,8 @@ from chai_hf import Amount, ChaiNegotiationPipeline, Reader, Reading
 from chai_hf.files import DEFAULT_READER, shipped
 from chai_hf.reading.packing import pack, unpack
 from chai_hf.reading.transcript import read_states
-from chai_hf.training.examples import read_examples, unmark
-from chai_hf.training.reader import main as train_reader
+from chai_hf.training.reader.examples import read_examples, unmark
+from chai_hf.training.reader.train import main as train_reader
 
 HEADER = "role\tlist_price\tintent\tflags\ttext\n"
 

@@ -13,12 +13,12 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrai
 from benchmarks.guard import as_case, read_rows
 from chai_hf.dialogue.schema import parse_listing
 from chai_hf.dialogue.state import Act
-from chai_hf.speaking.claims import Case, claim, misfit, own_sentences
-from chai_hf.speaking.entailment import GuardNetwork
-from chai_hf.speaking.literals import broken_literal
-from chai_hf.speaking.meaning import Guard
-from chai_hf.training.guard import main as train
-from chai_hf.training.guard_examples import read_examples
+from chai_hf.speaking.guard.claims import Case, claim, misfit, own_sentences
+from chai_hf.speaking.guard.entailment import GuardNetwork
+from chai_hf.speaking.guard.literals import broken_literal
+from chai_hf.speaking.guard.meaning import Guard
+from chai_hf.training.guard.examples import read_examples
+from chai_hf.training.guard.train import main as train
 
 BIKE = parse_listing(
     {

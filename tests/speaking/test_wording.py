@@ -10,12 +10,12 @@ from benchmarks import wording as benchmark
 from chai_hf import ChaiNegotiationPipeline, Question, Reading
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
-from chai_hf.model.prompt import BriefPrompter
+from chai_hf.model.proposer.prompt import BriefPrompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.brief import brief_of, stances
 from chai_hf.speaking.candidates import CandidateMaker, Utterance
-from chai_hf.speaking.natural import flaw
-from chai_hf.speaking.screening import Slate, screen
+from chai_hf.speaking.guard.fluency import flaw
+from chai_hf.speaking.guard.screening import Slate, screen
 
 SCRATCH = "A small scratch on the top"
 

@@ -15,7 +15,7 @@ from transformers import default_data_collator
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiTrainer, ChaiTrainingArguments, load_dialogues
 from chai_hf.training import recipe
-from chai_hf.training.terms import TERMS
+from chai_hf.training.critic.metrics import TERMS
 
 FAR = (600.0, 0.0, 8.0, -2.0)
 

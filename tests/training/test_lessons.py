@@ -7,10 +7,10 @@ from support import ROOT, dialogue, says
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from chai_hf.data.transitions import read_log
-from chai_hf.model.prompt import IGNORED, BriefPrompter
-from chai_hf.training.lessons import brief_lessons
-from chai_hf.training.rows import Rows
-from chai_hf.training.sft import LessonCollator, _model_inputs, can_pack
+from chai_hf.model.proposer.prompt import IGNORED, BriefPrompter
+from chai_hf.training.proposer.examples import brief_lessons
+from chai_hf.training.proposer.sft import LessonCollator, _model_inputs, can_pack
+from chai_hf.training.proposer.written_replies import Rows
 
 PRICED = ("quote", "hold", "counter", "agree")
 

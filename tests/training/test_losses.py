@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from chai_hf.data.transitions import Transition
+from chai_hf.training.critic.table import _backups
 from chai_hf.training.losses import bellman_loss, bellman_target, cql_loss, policy_loss
-from chai_hf.training.table import _backups
 
 T = torch.tensor
 

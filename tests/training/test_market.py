@@ -19,15 +19,15 @@ from chai_hf.evaluation.arena import play
 from chai_hf.evaluation.markets import MARKETS, revenue, scenarios
 from chai_hf.evaluation.sellers import PlainSeller
 from chai_hf.model.config import SellerSettings
-from chai_hf.model.scoring import best_moves, score_candidates
+from chai_hf.model.critic.scoring import best_moves, score_candidates
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.candidates import Candidate
-from chai_hf.training import choice
-from chai_hf.training.buyer_model import ACCEPT, LEAVE, RAISE, STAND, answers, groups
+from chai_hf.training.buyers.model import ACCEPT, LEAVE, RAISE, STAND, answers, groups
 from chai_hf.training.configs import parse_with_config
-from chai_hf.training.proposer import ProposerArguments
+from chai_hf.training.critic import choice
+from chai_hf.training.critic.word_directions import Signs
+from chai_hf.training.proposer.train import ProposerArguments
 from chai_hf.training.recipe import RecipeArguments
-from chai_hf.training.signs import Signs
 
 TEXT = {"model_type": "gpt2", "n_embd": 8, "n_layer": 1, "n_head": 1, "vocab_size": 8}
 TEXT |= {"bos_token_id": 0, "eos_token_id": 0}

@@ -13,14 +13,16 @@ from transformers import AutoModelForCausalLM, pipeline
 
 from chai_hf import ChaiCriticModel, load_dialogues
 from chai_hf.dialogue.state import Act
-from chai_hf.model.adapter import adapter_weights
-from chai_hf.model.base import context_limit
-from chai_hf.model.prompt import BriefPrompter
+from chai_hf.model.backbone import context_limit
+from chai_hf.model.proposer.adapter import adapter_weights
+from chai_hf.model.proposer.prompt import BriefPrompter
 from chai_hf.reading.transcript import read_states
-from chai_hf.training import proposals, proposer, recipe, resources
+from chai_hf.training import recipe, resources
+from chai_hf.training.critic import proposals
+from chai_hf.training.proposer import train as proposer
 from chai_hf.training.configs import read_config, shipped_configs
-from chai_hf.training.mending import mended_turns
-from chai_hf.training.proposer import lessons
+from chai_hf.training.proposer.mending import mended_turns
+from chai_hf.training.proposer.train import lessons
 
 WATCHED = Path(__file__).with_name("watched_recipe.py")
 

@@ -10,9 +10,9 @@ import torch
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiTrainer, ChaiTrainingArguments, load_dialogues
 from chai_hf.dialogue.state import Act
-from chai_hf.model.features import PADDING, STATE_FEATURES
-from chai_hf.training.guards import TrainingDiverged
-from chai_hf.training.table import TransitionTable
+from chai_hf.model.critic.features import PADDING, STATE_FEATURES
+from chai_hf.training.critic.divergence import TrainingDiverged
+from chai_hf.training.critic.table import TransitionTable
 
 TAKE, ASK, UNSEEN = (Act.ACCEPT, 0.6, 0, 0), (Act.ASK, 0.9, 0, 1), (Act.OFFER, 0.9, 0, 0)
 TAKE_LATER, QUIT, NONE = (Act.ACCEPT, 0.8, 0, 0), (Act.QUIT, 0, 0, 0), (PADDING, 0, 0, 0)

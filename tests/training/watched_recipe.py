@@ -9,8 +9,9 @@ from pathlib import Path
 from trl import SFTTrainer
 
 from chai_hf.model import checkpoint
-from chai_hf.training import proposals, recipe
-from chai_hf.training.trainer import ChaiTrainer
+from chai_hf.training import recipe
+from chai_hf.training.critic import proposals
+from chai_hf.training.critic.trainer import ChaiTrainer
 
 notes = {"proposer": 0, "shard": 0, "critic": 0, "saves": 0, "proposed": []}
 

@@ -1,0 +1,1 @@
+"""A chat model: one client, and the jobs that it is given."""

@@ -1,0 +1,1 @@
+"""The critic: its networks, what they see, and its scores."""

@@ -1,0 +1,1 @@
+"""The local proposer: prompts, sampling and backends."""

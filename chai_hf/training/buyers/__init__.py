@@ -1,0 +1,1 @@
+"""A model of a log's buyers, and the dialogues that it imagines."""

@@ -1,0 +1,1 @@
+"""The guard's examples and its training."""

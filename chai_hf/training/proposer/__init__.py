@@ -1,0 +1,1 @@
+"""The proposer's examples and its fine-tuning."""

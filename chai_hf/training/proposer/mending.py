@@ -1,0 +1,63 @@
+"""Logged seller turns, mended until they obey the owner's rules, so that each is a move that the seller could make.
+
+A refusal with no price becomes a counter at the ask. A turn keeps the sentences that pass the strict guard, and plain
+wording fills in what is then missing.
+"""
+
+import random
+import re
+from dataclasses import replace
+
+from chai_hf.dialogue.moves import legal_moves, must_confirm
+from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.state import PRICE, Act, ReadTurn, State
+from chai_hf.reading.text import sentences
+from chai_hf.speaking.guard.vocabulary import broken_rule, broken_sentence_rule
+from chai_hf.speaking.plain import answer_places, plain_replies, wordings
+
+_SPELLINGS = {"i": "I", "im": "I'm", "ill": "I'll", "id": "I'd", "cant": "can't", "dont": "don't", "thats": "that's"}
+_SPELLINGS |= {"u": "you", "lets": "let's", "ok": "okay", "its": "it's"}
+
+
+def mended_turns(states: list[State], rng: random.Random) -> tuple[ReadTurn, ...]:
+    """The turns of a replayed dialogue, with the seller's messages mended."""
+    turns: tuple[ReadTurn, ...] = ()
+    for state, turn in zip(states, states[-1].turns, strict=False):
+        if turn.role == SELLER and turn.act.type == "message":
+            turn = _mend(turn, replace(state, turns=turns), rng)
+        turns += (turn,)
+    return turns
+
+
+def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
+    legal = {move.act for move in legal_moves(state)}
+    act = turn.act
+    if act == Act.SAY and act not in legal:
+        act = Act.ASK if Act.ASK in legal else Act.AGREE
+    if state.obstacle or must_confirm(state):  # the proposer never words these, so it learns the move as it was made
+        state = replace(state, turns=(), in_doubt=False, buyer_offer=None, suspect=False, left=False, gone=False)
+        act = turn.act
+    holding = turn.price is None or turn.price >= state.ask
+    kept = [part for part in map(tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
+    kept = kept[-2:]
+    answers = _sample(answer_places(state), rng)
+    if act != Act.SAY and not any(PRICE in part for part in kept):
+        kept = [*kept[-1:], *([] if kept else _sample(wordings(state, act, holding)[:-1], rng))]
+        kept.append(rng.choice(wordings(state, act, holding)[-1]))
+    text = " ".join([*answers, *(part for part in kept if not answers or PRICE in part)])
+    if broken_rule(text, act, state):
+        text = next(plain_replies(state, act, holding, rng))
+    return replace(turn, act=act, text=text, masked=text)
+
+
+def _sample(places: list[list[str]], rng: random.Random) -> list[str]:
+    return [rng.choice(choices) for choices in places]
+
+
+def tidy(sentence: str) -> str:
+    """Capitals, apostrophes and one closing mark."""
+    text = re.sub(r"\b[A-Za-z]+\b(?!')", lambda word: _SPELLINGS.get(word[0].lower(), word[0]), sentence)
+    text = re.sub(r"\bi'", "I'", re.sub(r"\s+([,.!?])", r"\1", text)).strip(" ,")
+    asking = "?" in text or re.match(r"(?:how|what|are|do|can|could|would|will|is)\b", text, re.I)
+    end = "?" if asking else "!" if text.endswith("!") else "."
+    return text[:1].upper() + text[1:].rstrip(".!?") + end

@@ -1,0 +1,1 @@
+"""The reader's examples and its training."""
