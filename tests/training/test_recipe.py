@@ -18,9 +18,9 @@ from chai_hf.model.proposer.adapter import adapter_weights
 from chai_hf.model.proposer.prompt import BriefPrompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.training import recipe, resources
+from chai_hf.training.configs import read_config, shipped_configs
 from chai_hf.training.critic import proposals
 from chai_hf.training.proposer import train as proposer
-from chai_hf.training.configs import read_config, shipped_configs
 from chai_hf.training.proposer.mending import mended_turns
 from chai_hf.training.proposer.train import lessons
 
