@@ -38,7 +38,7 @@ setup(
     },
     install_requires=[
         "accelerate>=1.16,<2",
-        "babel>=2.17,<3",
+        "babel>=2.19,<2.20",  # minor units, and so prices, change between its releases
         "chardet>=7.8,<8",
         "datasets>=5.2,<6",
         "evaluate>=0.4.6,<0.5",
@@ -52,6 +52,7 @@ setup(
         "psutil>=7.2,<8",
         "python-dateutil>=2.9,<5",
         "pyyaml>=6.0,<7",
+        "quotequail>=0.5.4,<0.6",
         "safetensors>=0.8,<1",
         "torch>=2.11,<3",
         "tqdm>=4.70,<5",

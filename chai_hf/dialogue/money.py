@@ -10,9 +10,11 @@ from functools import lru_cache
 
 from babel.numbers import NumberFormatError, parse_decimal
 
-from chai_hf.dialogue.currencies import currency_marks, minor_digits
+from chai_hf.dialogue.currencies import currency_marks, is_sign, minor_digits, written_mark
 
-_MARK = re.compile(r"(?:\b[A-Z]{1,2} ?(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?")
+_MARK = re.compile(r"(?:\b[A-Z]{1,2} ?(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?|[^\W\da-zA-Z_]|^R(?= ?\d)")
+_BEFORE = ("rs", "rm", "rp")
+"""Letters that stand before the amount, as a sign does."""
 _LOCALES = {".": ("en", "en_IN"), ",": ("de",)}
 
 
@@ -58,8 +60,9 @@ def parse_amount(value: object, decimal: str | None = None) -> float:
 @lru_cache(maxsize=4096)
 def _parse_text(value: str, decimal: str | None) -> float:
     text = unicodedata.normalize("NFKC", value[:80])
-    text = _MARK.sub(lambda mark: mark[0] if mark[0].rstrip(".").isalpha() and not _codes(mark[0]) else "", text)
-    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]-?)?\s*([kK]?)", text.strip())
+    # A mark becomes a tab, which may stand around the digits but not among them, as it would in "$180$220".
+    text = _MARK.sub(lambda mark: mark[0] if mark[0].rstrip(".").isalpha() and not _codes(mark[0]) else "\t", text)
+    match = re.fullmatch(r"([-+]?)\s*([\d.,][\d.,'’ ]*?)(?:[.,]|[.,/][-–—]{1,2})?\s*([kK]?)", text.strip())
     readings = {}
     for mark in decimal or ".,":
         digits = re.sub(r"['’ ](?=\d{3})", "," if mark == "." else ".", match[2]) if match and len(value) <= 80 else ""
@@ -75,9 +78,12 @@ def _parse_text(value: str, decimal: str | None) -> float:
 
 
 def format_price(price: float, currency: str) -> str:
-    """`$1,250`, `€149.99` or `900 SEK`."""
+    """`$1,250`, `€149.99`, `Rs 900` or `900 SEK`."""
     digits = re.sub(r"\.0+$", "", f"{price:,.{max(2, minor_digits(currency))}f}")
-    return f"{currency}{digits}" if unicodedata.category(currency[-1]) == "Sc" else f"{digits} {currency}"
+    mark = written_mark(currency)
+    if mark.rstrip(".").lower() in _BEFORE:
+        return f"{mark.rstrip('.')} {digits}"
+    return f"{mark}{digits}" if is_sign(mark) else f"{digits} {mark}"
 
 
 def round_up(price: float, currency: str = "$") -> float:

@@ -114,8 +114,8 @@ def _currency(rows: list[Row], currency: Any, reader: CellReader) -> Any:
     for row in rows:
         for found in row.get("currencies", ()):
             currency = currency or found
-            ours, theirs = ("$" if mark.endswith("$") else mark for mark in (str(currency).strip(), found))
-            if is_foreign(ours, theirs) and is_foreign(theirs, ours):
+            ours = str(currency).strip()
+            if is_foreign(ours, found) and is_foreign(found, ours):
                 reader.fault(row, f"a price in {found} in a dialogue in {str(currency)[:12]}; use one currency")
     return currency or next((row["unit"] for row in rows if "unit" in row), None)
 
