@@ -103,6 +103,8 @@ def _read_file(path: Path, split: str | None, headers: Headers, notes: list[str]
         return [Part(records, f"sheet {name}" * (len(sheets) > 1), True) for name, records in sheets.items()]
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError("this is an archive or another kind of workbook; unpack it, or save the sheet as CSV or .xlsx")
+    if data.startswith(b"SQLite format 3\0"):
+        raise ValueError("this SQLite database is no log of `chai-hf serve`; export its table of messages as CSV")
     text = decode(data, headers.options, notes)
     if not text.strip():
         return []

@@ -2,6 +2,8 @@ import argparse
 import csv
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -41,6 +43,74 @@ def test_logs_that_run_newest_first(name):
 def test_sold_prices(name, price, turns):
     (row,), _ = read_dialogues(CASES / f"{name}.csv")
     assert (row["sold_price"], len(row["messages"])) == (price, turns)
+
+
+def test_quoted_lines_set_no_price():
+    (row,), report = read_dialogues(CASES / "email_quote.csv")
+    assert (words(row)[2:], row["sold_price"]) == (["I can pay 150.", "Ok, deal."], 150)
+    assert "quoted lines" in report.format()
+
+
+@pytest.mark.parametrize("name, turns", [("rounded_message_ids", 5), ("rounded_chat_ids", 4)])
+def test_rounded_ids_lose_no_turn_and_are_warned_of(name, turns):
+    (row,), report = read_dialogues(CASES / f"{name}.csv")
+    written = csv.DictReader((CASES / f"{name}.csv").read_text().splitlines())
+    assert words(row) == [turn["content"] for turn in written] and len(words(row)) == turns
+    assert "a spreadsheet rounded the ids" in report.doubt_lines()[0]
+
+
+def test_long_ids_that_are_whole_still_find_repeats(tmp_path):
+    ids = [1582917533873850000, 1582917533873850017, 1582917533873850017]
+    turns = [(name, *turn) for name, turn in zip(ids, [CHAT[0], CHAT[1], CHAT[1]], strict=True)]
+    (row,), report = load(tmp_path, table("message_id,role,content", turns))
+    assert words(row) == WORDS[:2] and not report.doubts
+
+
+def test_two_prices_in_a_cell_are_a_fault():
+    rows, report = read_dialogues(CASES / "two_prices.csv")
+    assert not rows and "row 2, column 'list_price': cannot read '$180$220'" in report.fault_lines()[0]
+
+
+@pytest.mark.parametrize(
+    "name, prices", [("yen_yuan", [(18_000, "JPY"), (180, "CNY")]), ("swiss", [(1250, "CHF"), (1250, "CHF")])]
+)
+def test_prices_as_other_countries_write_them(name, prices):
+    rows, _ = read_dialogues(CASES / f"{name}.csv", strict=True)
+    assert [(row["listing"]["price"], row["listing"]["currency"]) for row in rows] == prices
+
+
+def test_a_total_under_an_id_column():
+    (row,), report = read_dialogues(CASES / "total_row.csv", strict=True)
+    assert (len(row["messages"]), row["sold_price"]) == (5, 82) and "totals or remarks: row 7" in report.summary()
+
+
+@pytest.mark.parametrize("label", ["Total", "Grand total:", "L29 Total", ""])
+@pytest.mark.parametrize("column", ["other", "listing_id", "role", "content"])
+def test_a_total_under_any_column(tmp_path, column, label):
+    turns = [{"other": "x", "listing_id": "L29"} | turn for turn in table("role,content", CHAT, sold_price=150)]
+    total = {"sold_price": 600, "list_price": 720}
+    records = [{column: None} | turn for turn in turns] + [{column: label} | total]
+    (row,), _ = load(tmp_path, records, strict=True)
+    assert (words(row), row["sold_price"]) == (WORDS, 150)
+
+
+def test_excels_line_ends_and_far_formatted_cells(tmp_path):
+    book = openpyxl.Workbook()
+    records = table("role,content", [("buyer", "Hi_x000D_\n120?"), ("seller", "No_x000D_")])
+    for cells in [records[0], *(record.values() for record in records)]:
+        book.active.append(list(cells))
+    book.active["XFD1"].font = book.active["XFD50000"].font = openpyxl.styles.Font(bold=True)
+    book.active["Z3"] = "a remark beside the table"
+    book.save(tmp_path / "chats.xlsx")
+    for (row,), _ in (read_dialogues(tmp_path / "chats.xlsx", strict=True), load(tmp_path, records)):
+        assert words(row) == ["Hi\n120?", "No"]
+
+
+def test_another_programs_database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.execute("CREATE TABLE messages (body)")
+    with pytest.raises(ValueError, match="SQLite database is no log of `chai-hf serve`; export"):
+        read_dialogues(tmp_path / "shop.db")
 
 
 def test_the_marketplace():

@@ -129,6 +129,17 @@ def test_a_code_page_is_reported_and_can_be_named(read, tmp_path, title, encodin
         read(data, encoding="utf-8")
 
 
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+@pytest.mark.parametrize(
+    "title, cut", [("Desk", b"\xf0\x9f"), ("Desk", b"\xf0\x9f\x98"), ("Desk", b"\xed\xa0\xbd"), ("Café", b"\xc3")]
+)
+def test_a_cut_character_spoils_only_itself(read, tmp_path, title, cut, encoding):
+    (row,) = read(f"{HEADER}\na,{title},180,buyer,Hi ".encode() + cut + b"\na,,,seller,Yes", encoding=encoding)
+    assert row["listing"]["title"] == title
+    assert [turn["content"].rstrip("\ufffd") for turn in row["messages"]] == ["Hi ", "Yes"]
+    assert "broken characters, the first on line 2" in read_dialogues(tmp_path / "chats.csv")[1].summary()
+
+
 @pytest.mark.parametrize(
     "text, message",
     [

@@ -24,6 +24,14 @@ _EXAMPLES = {"role": "seller", "type": "message", "outcome": "deal"}
 _HIDDEN = re.compile(
     r"(?:private|internal|staff|agents?|team|admins?)(?:only|note)?|deleted|removed|draft|hidden|unsent|note"
 )
+_TOTAL = re.compile(r"(?:\S*\d\S* )?(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|average)(?: ?[:(].*)?", re.I)
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d{15}0+")
+"""A spreadsheet keeps 15 digits of a number, and may save still fewer."""
+_IF_ROUNDED = {
+    "dialogue_id": "chats may have been merged",
+    "listing_id": "listings may have been merged",
+    "message_id": "they were not used to find repeats or the order",
+}
 
 
 class CellReader:
@@ -42,6 +50,10 @@ class CellReader:
         rows: list[Row] = [
             {"place": place, "file": self._files} | _filled(record, columns, table) for place, record in records
         ]
+        for at, (row, (_, record)) in enumerate(zip(rows, records, strict=True)):
+            if table and _is_total(row, record, at == len(rows) - 1):
+                rows[at] = {"place": row["place"], "file": row["file"], "total": True}
+        self._check_ids(rows, named)
         marks = {
             mark[1]
             for row in rows
@@ -84,6 +96,16 @@ class CellReader:
         """Report a fault that drops the row's dialogue."""
         self.report.fault(row["place"], problem, where)
         row.setdefault("fault", f"{row['place']}{where}: {problem}")
+
+    def _check_ids(self, rows: list[Row], named: Mapping[str, Any]) -> None:
+        """Warn of a column whose long ids are all rounded, since some of any ids end in 0."""
+        for column, harm in _IF_ROUNDED.items():
+            long = [row for row in rows if re.fullmatch(r"\d{16,}|[\d.,]+[eE]\+\d+", str(row.get(column)))]
+            if long and all(_ROUNDED.fullmatch(row[column]) for row in long):
+                cause = f"a spreadsheet rounded the ids, so {harm}; export the file again, with that column as text"
+                self.report.doubt(f"column {named[column]!r}", cause, "What belongs together")
+                for row in long if column == "message_id" else ():
+                    del row[column]
 
     def _labels(self, row: Row, where: Mapping[str, str], table: bool) -> None:
         row["written_type"] = word_key(row.get("type"))
@@ -144,15 +166,15 @@ class CellReader:
 
 def is_remark(row: Row) -> bool:
     """Whether a row is a total or a remark, and no part of a dialogue."""
-    if row.keys() & {"role", "type", "content", "fault"}:
-        return False
-    label = row.get("dialogue_id") or row.get("title") or ""
-    return row.keys() <= {"place", "file", "dialogue_id", "message_id"} or word_key(label) in (
-        "total",
-        "totals",
-        "grandtotal",
-        "sum",
-    )
+    return row.keys() <= {"place", "file", "dialogue_id", "message_id", "total"}
+
+
+def _is_total(row: Row, record: Mapping[Any, Any], last: bool) -> bool:
+    """A total has no speaker, and its label under any column. On the last row it may be sums alone."""
+    first = next((cell for cell in record.values() if not is_null(cell)), None)
+    labels = [cell for cell in (first, row.get("dialogue_id")) if _TOTAL.fullmatch(str(cell)[:80])]
+    sums = last and "list_price" in row and row.keys() <= {"place", "file", *AMOUNTS}
+    return sums or (bool(labels) and row.get("role") in (None, *labels))
 
 
 def _hides(cell: Any) -> bool:

@@ -40,18 +40,29 @@ def read_workbook(data: bytes, headers: Headers, listings: bool) -> dict[str, Re
 
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and other parts that hold no data
-            book = load_workbook(io.BytesIO(data), data_only=True)
+            book = load_workbook(io.BytesIO(data), data_only=True, read_only=True)
+            filled = {sheet.title: list(_sheet_rows(sheet)) for sheet in book.worksheets}
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise ValueError(f"not a whole .xlsx workbook ({error}); save it again, or as CSV") from None
     sheets = {}
-    for sheet in book.worksheets:
-        rows = [["" if cell is None else _cell(cell) for cell in row] for row in sheet.values]
+    for title, rows in filled.items():
         start, columns = _find_header(rows[:HEADER_WITHIN], headers)
         if len(columns) >= 2 and bool(columns & {"role", "content"}) != listings:
-            sheets[sheet.title] = _records(rows[start:], start + 1, ",")
+            width = len(rows[start])
+            sheets[title] = _records([row and (row + [""] * width)[:width] for row in rows[start:]], start + 1, ",")
     if not sheets:
         raise _no_header(headers)
     return sheets
+
+
+def _sheet_rows(sheet: Any) -> Iterator[list[Any]]:
+    """Each row up to its last value. The size that a sheet declares counts cells that are only formatted."""
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()
+    for row in sheet.values:
+        width = max((at for at, cell in enumerate(row, 1) if cell is not None), default=0)
+        yield [_cell(unescape(cell)) if isinstance(cell, str) else "" if cell is None else cell for cell in row[:width]]
 
 
 def _find_header(rows: Iterable[Sequence[Any]], headers: Headers) -> tuple[int, set[str]]:
@@ -102,6 +113,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[list[Any]]:
         start += read + 1
 
 
-def _cell(cell: Any) -> Any:
-    """A cell without padding, or the guards that stop a spreadsheet from taking it for a number or a formula."""
-    return re.sub(r'^="([^"]*)"$|^\'(?=[=+@-])', r"\1", cell.strip()) if isinstance(cell, str) else cell
+def _cell(cell: str) -> str:
+    """A cell with plain line ends, and without padding or the guards against being taken for a number or a formula."""
+    cell = re.sub(r"(?:\r|_x000D_)\n?", "\n", cell)
+    return re.sub(r'^="([^"]*)"$|^\'(?=[=+@-])', r"\1", cell.strip())

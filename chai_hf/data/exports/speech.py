@@ -6,11 +6,13 @@ from html.parser import HTMLParser
 from typing import Any
 
 from chai_hf.data.exports.chats import Chat, Row
+from chai_hf.reading.text import own_words
 
 PRIVATE = "an internal, private or deleted row was removed"
 REPEAT = "a repeated message was removed"
 MEDIA = "a placeholder for a photo, a file or a deleted message was removed"
 MARKUP = "HTML was turned into text"
+QUOTE = "the quoted lines of an earlier e-mail were removed"
 
 _SAID = ("content", "price", "timestamp", "turn")
 _BLOCKS = ("p", "div", "br", "li", "tr", "ul", "ol", "table", "h1", "h2", "h3", "hr")
@@ -49,8 +51,10 @@ def keep_speech(chat: Chat) -> None:
         if isinstance(text := row.get("content"), str):
             plain = plain_text(text)
             attached = re.fullmatch(_KIND, row["written_type"]) and _LINK.fullmatch(plain)
-            spoken = "" if attached else _spoken(plain)
-            chat.repairs |= {repair for repair, made in ((MARKUP, plain != text), (MEDIA, spoken != plain)) if made}
+            own = own_words(plain)
+            spoken = "" if attached else _spoken(own)
+            changes = {MARKUP: plain != text, QUOTE: own != plain, MEDIA: spoken != own}
+            chat.repairs |= {repair for repair, made in changes.items() if made}
             row["content"] = spoken
             if spoken != text and not spoken and row.get("type", "message") == "message" and "price" not in row:
                 continue
@@ -83,7 +87,7 @@ def _once_each(chat: Chat) -> list[Row]:
     kept: list[Row] = []
     seen: dict[tuple[str, ...], Row] = {}
     for row in chat.rows:
-        named = "message_id" in row and not re.search(r"\dE\+\d", row["message_id"])  # rounded by a spreadsheet
+        named = "message_id" in row
         key = tuple(str(row.get(name)) for name in ("role", "type", *(["message_id"] if named else _SAID)))
         first = seen.setdefault(key, row)
         if first is row or not (named or first["file"] != row["file"]):
