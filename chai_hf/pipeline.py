@@ -147,7 +147,8 @@ class ChaiNegotiationPipeline(Pipeline):
     @cached_property
     def guard(self) -> Any:
         """The guard on meaning. It is loaded only for natural wording."""
-        guard = self._guard if hasattr(self._guard, "reasons") else Guard.from_pretrained(self._guard)
+        guard = self.model.guard if self._guard is None else self._guard
+        guard = guard if hasattr(guard, "reasons") else Guard.from_pretrained(guard)
         network: Any = getattr(guard, "load", list)()
         if isinstance(guard, Guard) and self._engine[0] in ("auto", "native"):
             run_by_kernel(network.model.base_model.encoder)

@@ -4,6 +4,7 @@ config.json         `ChaiCriticConfig`, with the format's version and the base m
 model.safetensors   the heads, and the adapter if there is a base model
 language_model/     the whole language model, if there is none
 reader/             the reader; a seller without one, as all are in version 1, gets the default
+guard/              in a merged seller, the guard on meaning with its base model
 chai_shim.py        lets `trust_remote_code=True` find the installed package
 README.md, and the tokenizer's files
 """
@@ -12,6 +13,8 @@ import copy
 import json
 import os
 import shutil
+import warnings
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -29,9 +32,11 @@ from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig, SellerSetting
 from chai_hf.model.options import sort_options
 from chai_hf.model.proposer.adapter import adapter_weights, merged_copy
 from chai_hf.reading import reader
+from chai_hf.speaking.guard import meaning
 from chai_hf.speaking.script import check_script_version
 
 CONFIG, WEIGHTS, WHOLE_MODEL, READER = "config.json", "model.safetensors", "language_model", "reader"
+GUARD = "guard"
 PROPOSER_FORMAT = 1
 PROPOSER_RECORD = "chai_proposer.json"
 SHARD = "50GB"
@@ -56,12 +61,16 @@ def save(
     merge: bool,
     max_shard_size: int | str = SHARD,
     state_dict: dict[str, torch.Tensor] | None = None,
+    portable: bool = False,
 ) -> None:
-    """Write a seller, with any `state_dict` for its own weights. Each file appears whole or not at all."""
+    """Write a seller, with any `state_dict` for its own weights. Each file appears whole or not at all.
+
+    With `merge` it holds every model, and needs no network. A `portable` one holds a backbone that is in a folder.
+    """
     target = Path(directory)
     if target.is_file():
         raise ValueError(f"{target} is a file; give a folder to save the seller in")
-    whole = merge or model.config.base_model is None
+    whole = merge or model.config.base_model is None or (portable and is_folder(model.config.base_model))
     if merge and state_dict is not None:
         raise ValueError("state_dict: it cannot be merged; load it into the seller first")
     config = copy.deepcopy(model.config)
@@ -81,6 +90,7 @@ def save(
         if model.tokenizer is not None:
             model.tokenizer.save_pretrained(scratch)
         model.reader.save_pretrained(scratch / READER)
+        config.has_guard = bool(merge or model.guard.base_folder) and _save_guard(model, scratch / GUARD)
         (scratch / "chai_shim.py").write_text(_SHIM, encoding="utf-8")
         config.to_json_file(scratch / CONFIG)
         for weights_file in scratch.rglob("*.safetensors"):
@@ -109,9 +119,9 @@ def load(cls: Any, source: str | os.PathLike[str], config: Any, options: dict[st
         model = cls(config, language_model, tokenizer)
     _assign(own_weights(model, True), weights, source)
     if getattr(config, "has_reader", False):
-        inside = where | {"subfolder": f"{subfolder}/{READER}".strip("/")}
-        files = [cached_file(source, name, **inside) for name in reader.FILES]
-        model.reader = reader.Reader.from_pretrained(Path(files[0]).parent)
+        model.reader = reader.Reader.from_pretrained(_fetch(source, READER, reader.FILES, where))
+    if getattr(config, "has_guard", False):
+        model.guard = meaning.Guard.from_pretrained(_fetch(source, GUARD, (*meaning.FILES, *meaning.BASE_FILES), where))
     model.name_or_path = source
     return model.to(language_model.device).eval()
 
@@ -128,7 +138,7 @@ def start_from_proposer(cls: Any, source: str | os.PathLike[str], options: dict[
         training = {"proposer": seller.config.training.get("proposer", {})}
         config = ChaiCriticConfig(seller.config.text_config, **origin, training=training, **settings)
         model = cls(config, seller.language_model, seller.tokenizer)
-        model.reader = seller.reader
+        model.reader, model.guard = seller.reader, seller.guard
         return model.to(seller.device)
     record = json.loads((folder / PROPOSER_RECORD).read_text(encoding="utf-8"))
     if record["format_version"] > PROPOSER_FORMAT:
@@ -144,6 +154,26 @@ def start_from_proposer(cls: Any, source: str | os.PathLike[str], options: dict[
     }
     _assign(adapter_weights(language_model), adapter, folder)
     return model.to(language_model.device)
+
+
+def _save_guard(model: Any, folder: Path) -> bool:
+    """Write the guard with its base model, and say whether that was done. Strict wording can do without it."""
+    try:
+        model.guard.save_pretrained(folder, merge=True)
+    except OSError as error:
+        if model.config.wording != "strict" or not isinstance(error.__cause__, OSError):
+            raise
+        warnings.warn(f"saved without the guard, so only strict wording will work offline: {error}", stacklevel=4)
+        folder.rmdir()
+        return False
+    return True
+
+
+def _fetch(source: str, part: str, names: Sequence[str], where: dict[str, Any]) -> Path:
+    """The local folder of one part of a seller. The first of `names` lies at its top."""
+    inside = where | {"subfolder": f"{where['subfolder']}/{part}".strip("/")}
+    files = [cached_file(source, name, **inside) for name in names]
+    return Path(files[0]).parent
 
 
 def _forget_folders(config: Any) -> None:

@@ -12,7 +12,6 @@ from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from chai_hf.model import checkpoint
-from chai_hf.model.backbone import is_folder
 from chai_hf.model.card import CARD, Details, as_list, model_card
 
 OPTIONS = ("private", "token", "revision", "commit_message", "commit_description", "create_pr", "tags")
@@ -62,7 +61,7 @@ def push(
         raise ValueError("the seller has no tokenizer, so its repo could not be used; set model.tokenizer first")
     repo_id, api, scratch = open_repo(repo_id, private, token), HfApi(token=token), tempfile.TemporaryDirectory()
     folder, earlier = Path(scratch.name) / "seller", None
-    checkpoint.save(model, folder, merge or is_folder(model.config.base_model), max_shard_size)
+    checkpoint.save(model, folder, merge, max_shard_size, portable=True)
     with _explained(repo_id):
         if revision is not None and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)

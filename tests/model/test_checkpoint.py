@@ -6,12 +6,21 @@ import pytest
 import torch
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
-from support import dialogue
+from support import ROOT, dialogue
 from transformers import AutoModel, pipeline
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel
+from chai_hf.speaking.guard import meaning
 
 BID = dialogue("Would you take 150?")
+
+
+@pytest.fixture(autouse=True)
+def default_guard(tmp_path_factory, monkeypatch):
+    """A tiny one, as a merged seller holds a copy. Its base model is named by a relative path."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("guard"))
+    monkeypatch.setattr(meaning, "DEFAULT_GUARD", shutil.copytree(ROOT / "tests/stored/2/guard", Path.cwd() / "guard"))
+    return shutil.copytree(ROOT / "tests/stored/2/entailment", Path("entailment"))
 
 
 @pytest.fixture
@@ -31,6 +40,28 @@ def test_saving_and_loading_gives_the_same_scores(sellers, kind, merge, tmp_path
     again = pipeline("chai-negotiation", model=str(tmp_path))
     assert again(BID, return_candidates=True) == seller(BID, return_candidates=True)
     assert (again.model.config.base_model is None) == merge
+
+
+def test_a_merged_seller_holds_its_guard_and_keeps_it_when_saved_again(sellers, default_guard, tmp_path):
+    seller = pipeline("chai-negotiation", model=sellers["llama"], wording="natural")
+    seller.save_pretrained(tmp_path / "merged", merge=True)
+    shutil.rmtree(default_guard)
+    ChaiCriticModel.from_pretrained(tmp_path / "merged").save_pretrained(tmp_path / "again")
+    shutil.rmtree(tmp_path / "merged")
+    again = pipeline("chai-negotiation", model=str(tmp_path / "again"), wording="natural")
+    assert again.guard.base_folder == str(tmp_path / "again/guard/base")
+    assert torch.equal(again.guard.load().flags(["It is oak."]), seller.guard.load().flags(["It is oak."]))
+    assert again(BID, return_candidates=True) == seller(BID, return_candidates=True)
+
+
+def test_only_a_strict_seller_is_merged_without_its_guard(sellers, default_guard, tmp_path):
+    (default_guard / "model.safetensors").unlink()
+    with pytest.raises(OSError, match="cannot load the base model 'entailment'"):
+        ChaiCriticModel.from_pretrained(sellers["llama"], wording="natural").save_pretrained(tmp_path, merge=True)
+    assert not list(tmp_path.iterdir())
+    with pytest.warns(UserWarning, match="saved without the guard"):
+        ChaiCriticModel.from_pretrained(sellers["llama"], wording="strict").save_pretrained(tmp_path, merge=True)
+    assert pipeline("chai-negotiation", model=str(tmp_path))(BID)["price"] >= 150
 
 
 def test_the_fast_path_does_not_change_what_is_saved(seller, sellers, tmp_path):

@@ -22,6 +22,7 @@ from chai_hf.model.critic.networks import PricePolicy, QHeads, TextProjection
 from chai_hf.model.options import refuse_others
 from chai_hf.model.proposer.adapter import add_adapter
 from chai_hf.reading.reader import Reader
+from chai_hf.speaking.guard.meaning import Guard
 
 _ALWAYS_SAVED = dict.fromkeys(("safe_serialization", "save_peft_format", "save_original_format"), True)
 
@@ -76,6 +77,11 @@ class ChaiCriticModel(PreTrainedModel):
     def reader(self) -> Reader:
         """What reads the turns, and is saved with the seller. Until one is set, the default."""
         return Reader.from_pretrained()
+
+    @cached_property
+    def guard(self) -> Guard:
+        """The guard on meaning: the one that a merged seller holds, or else the default."""
+        return Guard.from_pretrained()
 
     def describe(self, state: State) -> np.ndarray:
         """A state as `forward` takes it."""
@@ -213,7 +219,7 @@ class ChaiCriticModel(PreTrainedModel):
         repo_id: str | None = None,
         **kwargs: Any,
     ) -> None:
-        """Save the adapter, the heads, the tokenizer and a card. With `merge`, the folder needs no base model."""
+        """Save the adapter, the heads, the tokenizer and a card. With `merge`, the folder holds every model too."""
         pushing = {name: kwargs.pop(name) for name in hub.OPTIONS if name in kwargs}
         refuse_others(kwargs, _ALWAYS_SAVED, ("save_function",), ["merge", "push_to_hub", "repo_id", *hub.OPTIONS])
         if is_main_process:

@@ -33,16 +33,8 @@ class GuardNetwork(nn.Module):
 
     def __init__(self, base_model: str, revision: str | None = None) -> None:
         super().__init__()
-        try:
-            self.model = AutoModelForSequenceClassification.from_pretrained(
-                base_model, revision=revision, dtype=torch.float32, use_safetensors=True, use_kernels=False
-            )
-            self.tokenizer = AutoTokenizer.from_pretrained(base_model, revision=revision).backend_tokenizer
-        except OSError as error:
-            raise OSError(
-                f"cannot load the base model {base_model!r} ({str(error).splitlines()[0].rstrip('.')}). It judges "
-                "wording, and downloads on first use: check the network, or fetch it beforehand with `hf download`"
-            ) from error
+        self.model, tokenizer = load_classifier(base_model, revision)
+        self.tokenizer = tokenizer.backend_tokenizer
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MOST_TOKENS, strategy="longest_first")
         self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a listing is text
@@ -141,6 +133,20 @@ class GuardNetwork(nn.Module):
         logits = self.model(input_ids=ids, attention_mask=mask).logits
         others = [at for at in range(logits.shape[1]) if at != self._entailment]
         return logits[:, self._entailment] - logits[:, others].logsumexp(1)
+
+
+def load_classifier(base_model: str, revision: str | None) -> tuple[Any, Any]:
+    """The base model as it was published, and its tokenizer."""
+    try:
+        model = AutoModelForSequenceClassification.from_pretrained(
+            base_model, revision=revision, dtype=torch.float32, use_safetensors=True, use_kernels=False
+        )
+        return model, AutoTokenizer.from_pretrained(base_model, revision=revision)
+    except OSError as error:
+        raise OSError(
+            f"cannot load the base model {base_model!r} ({str(error).splitlines()[0].rstrip('.')}). It judges "
+            "wording, and downloads on first use: check the network, or fetch it beforehand with `hf download`"
+        ) from error
 
 
 def as_premise(stated: Sequence[str]) -> str:

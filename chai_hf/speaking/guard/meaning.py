@@ -2,6 +2,7 @@
 
 guard.json          the format's version, the base model, the flags, the thresholds and how it was trained
 guard.safetensors   the head, and a low-rank change to the base model's weights
+base/               the base model and its tokenizer, where the guard was saved with `merge`
 """
 
 import hashlib
@@ -22,13 +23,17 @@ from chai_hf.dialogue.state import Act
 from chai_hf.files import whole_folder
 from chai_hf.reading.text import normalise
 from chai_hf.speaking.guard.claims import Case, Claim, Fault, claim, misfit, own_sentences
-from chai_hf.speaking.guard.entailment import FLAGS, PROMISES, GuardNetwork
+from chai_hf.speaking.guard.entailment import FLAGS, PROMISES, GuardNetwork, load_classifier
 from chai_hf.speaking.guard.literals import broken_literal
 
 __all__ = ["DEFAULT_GUARD", "Case", "Guard"]
 
 GUARD_FORMAT = 1
 RECORD, WEIGHTS = FILES = ("guard.json", "guard.safetensors")
+BASE = "base"
+BASE_FILES = tuple(
+    f"{BASE}/{name}" for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+)
 DEFAULT_GUARD = str(Path(__file__).resolve().parents[2] / "default_guard")
 """The guard of any seller that was saved without one of its own."""
 
@@ -46,8 +51,8 @@ class Guard:
     model is loaded when it is first needed, or by `load()`.
     """
 
-    def __init__(self, record: bytes, weights: bytes) -> None:
-        self._files = (record, weights)
+    def __init__(self, record: bytes, weights: bytes, base_folder: str | None = None) -> None:
+        self._files, self.base_folder = (record, weights), base_folder
         self.fingerprint = hashlib.sha256(record + weights).hexdigest()[:16]
         fields = json.loads(record)
         if fields["format_version"] > GUARD_FORMAT:
@@ -65,28 +70,33 @@ class Guard:
     def from_pretrained(cls, folder: str | os.PathLike[str] | None = None) -> "Guard":
         """The guard in `folder`. Guards with the same files are one object, so they take memory once."""
         folder = DEFAULT_GUARD if folder is None else folder
+        base = Path(folder, BASE).absolute()
         try:
-            return _shared(*((Path(folder) / name).read_bytes() for name in FILES))
+            record, weights = ((Path(folder) / name).read_bytes() for name in FILES)
+            return _shared(record, weights, str(base) if base.is_dir() else None)
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise OSError(
                 f"cannot load the guard in {folder} ({error}); give a whole folder that train_guard.py wrote"
             ) from error
 
-    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
-        """Write its files, the record last. They name the base model, and do not hold it."""
+    def save_pretrained(self, folder: str | os.PathLike[str], merge: bool = False) -> None:
+        """Write its files, the record last. They name the base model, and with `merge` hold a copy of it."""
         with whole_folder(Path(folder), update=True, last=RECORD) as scratch:
+            if merge:
+                for part in load_classifier(*self._base()):
+                    part.save_pretrained(scratch / BASE)
             for name, content in zip(FILES, self._files, strict=True):
                 (scratch / name).write_bytes(content)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared, self._files
+        return _shared, (*self._files, self.base_folder)
 
     def load(self) -> GuardNetwork:
         """The network. The first call loads the base model, which downloads on first use."""
         with self._lock:
             if self._network is None:
                 with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-                    network = GuardNetwork(self.base_model, self._revision)
+                    network = GuardNetwork(*self._base())
                 network.merge(self.weights)
                 self._network = network
             return self._network
@@ -125,6 +135,9 @@ class Guard:
             found[at] += [item.fault] * (support[item] < self.thresholds["support"])
         return found
 
+    def _base(self) -> tuple[str, str | None]:
+        return (self.base_folder, None) if self.base_folder else (self.base_model, self._revision)
+
     def _raised(self, chances: Sequence[float]) -> set[str]:
         """A sentence that may well promise or press is set against the listing too, for a second opinion."""
         chance = dict(zip(FLAGS, chances, strict=True))
@@ -155,5 +168,5 @@ class Guard:
 
 
 @lru_cache(maxsize=4)
-def _shared(record: bytes, weights: bytes) -> Guard:
-    return Guard(record, weights)
+def _shared(record: bytes, weights: bytes, base_folder: str | None) -> Guard:
+    return Guard(record, weights, base_folder)
