@@ -20,8 +20,9 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from chai_hf.chat.proposer import ChatProposer, ProposerUnavailable
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
-from chai_hf.dialogue.schema import SYSTEM, Dialogue, parse_dialogue
-from chai_hf.dialogue.state import Act, State, replay
+from chai_hf.dialogue.replay import replay
+from chai_hf.dialogue.schema import ENDINGS, SYSTEM, Dialogue, parse_dialogue
+from chai_hf.dialogue.state import Act, State
 from chai_hf.files import DEFAULT_MODEL
 from chai_hf.model.checkpoint import not_a_seller
 from chai_hf.model.config import WORDINGS
@@ -357,10 +358,9 @@ def _attempt(job: Callable[..., Any], *arguments: Any) -> Any:
 def _open_state(dialogue: Dialogue, readings: list[Reading]) -> State:
     state = replay(dialogue, readings)[-1]
     if state.ended:
-        last = max(at for at, turn in enumerate(dialogue.turns) if turn.role != SYSTEM)
-        raise ValueError(
-            f"messages[{last}]: the dialogue has ended with this {state.turns[-1].act.type}; start a new one"
-        )
+        at, last = [(at, turn) for at, turn in enumerate(dialogue.turns) if turn.role != SYSTEM][-1]
+        if last.type in ENDINGS:
+            raise ValueError(f"messages[{at}]: the dialogue has ended with this {last.type}; start a new one")
     return state
 
 

@@ -11,8 +11,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from chai_hf.data.load import read_dialogues
+from chai_hf.dialogue.replay import advance
 from chai_hf.dialogue.schema import Dialogue
-from chai_hf.dialogue.state import advance
 from chai_hf.reading.transcript import read_states, read_turns
 
 ROOT = Path(__file__).parents[1]

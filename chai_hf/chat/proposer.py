@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
+from chai_hf.dialogue.placing import mask_amounts
 from chai_hf.dialogue.reading import Amount
-from chai_hf.dialogue.state import PRICE, mask_amounts
+from chai_hf.dialogue.state import PRICE
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from chai_hf.data.exports.words import MOVES, is_null, read_result
 from chai_hf.dialogue.keys import FLOOR_KEYS, SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
 from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import (
     ENDINGS,
     SELLER,
@@ -20,7 +21,7 @@ from chai_hf.dialogue.schema import (
     parse_turn,
     turn_words,
 )
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.state import Stage, State
 from chai_hf.reading.transcript import read_states, read_turns
 
 LOWEST_DEAL, HIGHEST_DEAL = 0.2, 1.5
@@ -88,7 +89,7 @@ def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict
     if not turns:
         raise Unusable(EMPTY)
 
-    messages = [asdict(turn) for turn in turns]
+    messages = [turn.as_message() for turn in turns]
     dialogue = parse_dialogue({"listing": given, "messages": messages})
     outcome, sold_price = _result(dialogue, stated, sold_price, repairs)
     if sold_price is not None and not LOWEST_DEAL <= round(sold_price / listing.price, 9) <= HIGHEST_DEAL:
@@ -99,7 +100,12 @@ def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict
     floor = listing.floor if any(given[key] is not None for key in given if fold(key) in FLOOR_KEYS) else None
     own = {"floor": floor, "pace": None if is_null(given.get("pace")) else listing.pace}
     return {
-        "listing": asdict(listing) | own | {"extras": list(listing.extras), "notes": list(listing.notes)},
+        "listing": {
+            name: getattr(listing, name)
+            for name in ("title", "price", "description", "category", "currency", "available")
+        }
+        | own
+        | {"extras": list(listing.extras), "notes": list(listing.notes)},
         "messages": messages,
         "outcome": outcome,
         "sold_price": sold_price,
@@ -197,7 +203,7 @@ def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: 
     """Settle the outcome and sold price between the closing move and what the log states."""
     last = _states(dialogue, needs_price=stated == "deal" and sold_price is None)[-1]
     if dialogue.turns[-1].type == "accept":  # with no offer pending it is an offer, but a log that stops there has sold
-        last = replace(last, ended=True, deal_price=last.turns[-1].price)
+        last = replace(last, stage=Stage.SOLD, deal_price=last.turns[-1].price)
     if sold_price is not None:
         if stated == "no_deal":
             raise Unusable(CONTRADICTION, f"no deal, yet sold at {sold_price:g}")

@@ -7,8 +7,9 @@ from typing import Any
 
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import SELLER, Dialogue, parse_dialogue
-from chai_hf.dialogue.state import Act, State, replay
+from chai_hf.dialogue.state import Act, Stage, State
 from chai_hf.reading.transcript import read_turns
 
 _AT_ONCE = 128
@@ -71,8 +72,14 @@ def dialogue_transitions(dialogue: Mapping[str, Any] | Logged, abandoned: str = 
     """A transition for each seller turn. `abandoned` is the outcome of a failed dialogue that nobody ended."""
     (logged,) = read_log([dialogue])
     last = logged.states[-1]
-    outcome = abandoned if logged.outcome == "no_deal" and not (last.ended or last.left) else logged.outcome
-    moves = [(state, after.turns[-1]) for state, after in pairwise(logged.states) if after.turns[-1].role == SELLER]
+    outcome = (
+        abandoned if logged.outcome == "no_deal" and last.stage not in (Stage.SOLD, Stage.CLOSED) else logged.outcome
+    )
+    moves = [
+        (state, after.turns[-1])
+        for state, after in pairwise(logged.states)
+        if after.turns[-1].role == SELLER and not state.ended
+    ]
     return [
         Transition(
             state, Move(turn.act, turn.price), index == len(moves), outcome, logged.sold_price, logged.buyer_target

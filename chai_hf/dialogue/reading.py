@@ -12,6 +12,8 @@ from chai_hf.dialogue.schema import MAX_PRICE, Listing, Turn
 INTENTS = ("none", "take", "yes", "ack", "refuse", "withdraw", "leave", "gone")
 PURPOSES = ("price", "off", "more", "share", "middle", "money")
 QUESTIONS = ("available", "price", "discount", "describe", "fact", "visit", "contact", "bot", "terms")
+QUESTIONS += ("arrange", "total", "other")
+REMARKS = ("greets", "wellbeing", "interest", "thanks", "later")
 CONDITIONS = (*EXTRAS, "bundle", "trade", "hold", "instalments", "other")
 ALERTS = ("scam", "complaint", "language", "person")
 """Reasons to hand over, the most pressing first."""
@@ -55,7 +57,9 @@ class Question:
 
     Args:
         kind: One of `QUESTIONS`. A `terms` question carries what the listing says to the message's conditions.
-        answers: Passages of the title, description or notes that answer it, best first. Nothing else is ever quoted.
+            `arrange` is a time, a place, a payment or a dispatch, and `other` is what the reader did not understand.
+        answers: Passages of the title, the description, the notes or the seller's earlier turns that answer it, best
+            first. Each is told, and nothing else ever is.
         partly: The answers bear on the question, but may not settle it.
     """
 
@@ -75,12 +79,15 @@ class Reading:
     Args:
         intent: One of `INTENTS`. `take` commits to the sale; `yes` does if it answers a price; `ack` may.
         amounts: Its money. The last amount that leads to a price is the writer's bid or ask.
-        conditions: Those of `CONDITIONS` that the buyer asks for or attaches.
+        conditions: Those of `CONDITIONS` that the buyer asks for or attaches, or that the seller grants.
         questions: What the buyer asks.
         alert: One of `ALERTS`, or `None`.
         sure: `False` where a deal should not rest on this reading, so that the seller asks first.
         text: The text that the amounts' places refer to, if it is not the turn's own.
         embedding: The words as a vector, for the critic; optional.
+        inclusive: The buyer's price is to include the fees, or what the seller grants is free.
+        collects: The buyer will collect it, and wants no delivery.
+        remarks: The buyer's small talk, from `REMARKS`.
     """
 
     intent: str = "none"
@@ -91,14 +98,19 @@ class Reading:
     sure: bool = True
     text: str | None = None
     embedding: Any = field(default=None, compare=False, repr=False)
+    inclusive: bool = False
+    collects: bool = False
+    remarks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _check("intent", self.intent, INTENTS)
         _check("alert", self.alert, (None, *ALERTS))
-        for name, kind in (("amounts", Amount), ("conditions", str), ("questions", Question)):
+        for name, kind in (("amounts", Amount), ("conditions", str), ("questions", Question), ("remarks", str)):
             object.__setattr__(self, name, _tuple(name, getattr(self, name), kind))
         for condition in self.conditions:
             _check("conditions", condition, CONDITIONS)
+        for remark in self.remarks:
+            _check("remarks", remark, REMARKS)
 
     def asks(self, *kinds: str) -> bool:
         """Whether it holds a question of one of these kinds."""
@@ -107,7 +119,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Context:
-    """What a reader may know beside the turn: the listing, less its floor and pace, and the turns before."""
+    """What a reader may know beside the turn: the listing, less its private fields, and the turns before."""
 
     listing: Listing
     earlier: tuple[Turn, ...] = ()

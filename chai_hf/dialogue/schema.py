@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from chai_hf.dialogue.currencies import minor_digits
+from chai_hf.dialogue.fees import Fees, noted_fees
 from chai_hf.dialogue.keys import EXTRAS, FLOOR_KEYS, MESSAGE_TYPES, SPEAKERS, TEXT_KEYS, extra_kind, fold
 from chai_hf.dialogue.money import find_currency, parse_amount, round_up
 
 BUYER, SELLER, SYSTEM = "buyer", "seller", "system"
+OWNER = "owner"
+"""The value of `by` on a seller's turn that the owner wrote."""
 TYPES = ("message", "offer", "accept", "decline", "reject", "quit")
 ENDINGS = ("accept", "reject", "quit")
 DEFAULT_FLOOR = 0.7
@@ -24,11 +27,19 @@ MAX_MESSAGE = 20_000
 MAX_DIALOGUE = 500_000
 MAX_EXTRAS = 100
 MIN_PRICE, MAX_PRICE = 0.01, 1e12
+_LISTING_KEYS = {
+    fold(name): name
+    for name in ("notes", "available", "extras", "pace", "fees", "after_deal", "reserved_for", "best_bid")
+}
 
 
 @dataclass(frozen=True)
 class Listing:
-    """What is for sale. `floor` and `pace` are private, `extras` may be promised, and `notes` may be told."""
+    """What is for sale. `extras` may be promised, at their `fees`, and `notes` may be told.
+
+    `floor`, `pace` and `best_bid` are private, and so is `after_deal` until there is a deal. `reserved` says that
+    another dialogue has the item, and `vouched` that the listing itself says that it is available.
+    """
 
     title: str
     price: float
@@ -40,15 +51,21 @@ class Listing:
     notes: tuple[str, ...] = ()
     available: bool = True
     pace: float = 0.0
+    id: str = ""
+    fees: Fees = ()
+    after_deal: tuple[str, ...] = ()
+    reserved: bool = False
+    best_bid: float = 0.0
+    vouched: bool = False
 
     @property
     def allowed(self) -> frozenset[str]:
-        """The kinds of promise that `extras` allow."""
-        return frozenset(filter(None, map(extra_kind, self.extras)))
+        """The kinds of promise that `extras` and `fees` allow."""
+        return frozenset(filter(None, map(extra_kind, self.extras))).union(dict(self.fees))
 
     def public(self) -> "Listing":
         """The listing as a reader or a proposer may see it."""
-        return replace(self, floor=0.0, pace=0.0)
+        return replace(self, floor=0.0, pace=0.0, after_deal=(), best_bid=0.0)
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,12 @@ class Turn:
     type: str = "message"
     content: str = ""
     price: float | None = None
+    by_owner: bool = False
+
+    def as_message(self) -> dict[str, Any]:
+        """The turn in the public shape."""
+        message = {"role": self.role, "type": self.type, "content": self.content, "price": self.price}
+        return message | ({"by": OWNER} if self.by_owner else {})
 
 
 @dataclass(frozen=True)
@@ -73,9 +96,9 @@ def parse_dialogue(raw: Any) -> Dialogue:
     """Check a dialogue in the public shape. `None` counts as absent; a fault is a `ValueError` naming the field."""
     if not isinstance(raw, Mapping):
         raise ValueError(f"a dialogue must be a dict with 'listing' and 'messages', not {type(raw).__name__}")
-    listing = parse_listing(raw.get("listing"))
+    listing = parse_listing(raw.get("listing"), raw.get("id"))
     for key, value in raw.items():
-        if fold(key) in (*FLOOR_KEYS, "notes", "available", "extras", "pace") and value is not None:
+        if fold(key) in (*FLOOR_KEYS, *_LISTING_KEYS) and value is not None:
             _refuse_misplaced(key, value, raw["listing"])
     messages = _items(raw.get("messages"), "messages", MAX_TURNS)
     turns = tuple(parse_turn(message, f"messages[{index}]") for index, message in enumerate(messages))
@@ -86,15 +109,15 @@ def parse_dialogue(raw: Any) -> Dialogue:
 
 def _refuse_misplaced(key: str, value: Any, listing: Mapping[str, Any]) -> None:
     """A listing's field beside the listing would be ignored. Free text under `notes` may be the user's own."""
-    name = "floor" if fold(key) in FLOOR_KEYS else fold(key)
+    name = "floor" if fold(key) in FLOOR_KEYS else _LISTING_KEYS[fold(key)]
     if name == "floor" and listing.get("floor") != value:
         raise ValueError(f"{key}: a floor belongs in the listing; move it to listing.floor")
     if listing.get(name) is None:
         warnings.warn(f"{key}: ignored beside the listing; to use it, move it to listing.{name}", stacklevel=3)
 
 
-def parse_listing(raw: Any) -> Listing:
-    """Check a listing and fill in its defaults."""
+def parse_listing(raw: Any, dialogue_id: Any = None) -> Listing:
+    """Check a listing and fill in its defaults, as it stands for the dialogue with this id."""
     if not isinstance(raw, Mapping):
         raise ValueError("listing: required, as a dict such as {'title': 'Oak desk', 'price': 180}")
     title = _text(raw.get("title"), "listing.title", MAX_TITLE)
@@ -113,6 +136,9 @@ def parse_listing(raw: Any) -> Listing:
                 f"listing.extras: {extra!r:.60} allows nothing; use {', '.join(EXTRAS)}, or a note", stacklevel=2
             )
     floor = round_up(round(DEFAULT_FLOOR * price, 6) if floor is None else floor, currency)
+    notes = _texts(raw.get("notes"), "listing.notes", MAX_MESSAGE)
+    fees = noted_fees(extras + notes, frozenset(filter(None, map(extra_kind, extras)))) | _fees(raw.get("fees"))
+    holder = _id(raw.get("reserved_for"), "listing.reserved_for")
     return Listing(
         title=title,
         price=max(round(price, minor_digits(currency)), floor, round_up(MIN_PRICE, currency)),
@@ -121,9 +147,15 @@ def parse_listing(raw: Any) -> Listing:
         currency=currency,
         floor=floor,
         extras=extras,
-        notes=_texts(raw.get("notes"), "listing.notes", MAX_MESSAGE),
+        notes=notes,
         available=_available(raw.get("available")),
         pace=parse_pace(raw.get("pace"), "listing.pace"),
+        id=_id(raw.get("id"), "listing.id"),
+        fees=tuple(sorted(fees.items())),
+        after_deal=_texts(raw.get("after_deal"), "listing.after_deal", MAX_MESSAGE),
+        reserved=bool(holder) and (dialogue_id is None or holder != str(dialogue_id).strip()),
+        best_bid=round_up(_price(raw.get("best_bid"), "listing.best_bid", least=0.0) or 0.0, currency),
+        vouched=raw.get("available") is not None and _available(raw["available"]),
     )
 
 
@@ -155,7 +187,8 @@ def parse_turn(raw: Any, field: str = "message") -> Turn:
     price = _price(raw.get("price"), f"{field}.price")
     if kind == "offer" and price is None:
         raise ValueError(f"{field}.price: an offer needs a price")
-    return Turn(SPEAKERS[fold(role)], kind, _text(turn_words(raw), f"{field}.content", MAX_MESSAGE), price)
+    by_owner = SPEAKERS[fold(role)] == SELLER and fold(raw.get("by")) == OWNER
+    return Turn(SPEAKERS[fold(role)], kind, _text(turn_words(raw), f"{field}.content", MAX_MESSAGE), price, by_owner)
 
 
 def turn_words(raw: Mapping[str, Any]) -> Any:
@@ -176,6 +209,24 @@ def _floor(listing: Mapping[str, Any]) -> float | None:
     if len(set(floors.values())) > 1:
         raise ValueError(f"listing.floor: {' and '.join(floors)} disagree; give one of them")
     return next(iter(floors.values()), None)
+
+
+def _fees(value: Any) -> dict[str, float]:
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"listing.fees: must be a dict such as {{'delivery': 25}}, not {type(value).__name__}")
+    fees = {}
+    for name, charge in (value or {}).items():
+        if (fee := _price(charge, f"listing.fees.{name!s:.40}", least=0.0)) is None:
+            continue
+        if (kind := extra_kind(str(name))) is None:
+            raise ValueError(f"listing.fees: {name!r:.60} is no extra; use {', '.join(EXTRAS)}, or a note")
+        fees[kind] = fee
+    return fees
+
+
+def _id(value: Any, field: str) -> str:
+    is_number = isinstance(value, int) and not isinstance(value, bool)
+    return _text(str(value) if is_number else value, field, MAX_TITLE).strip()
 
 
 def _available(value: Any) -> bool:

@@ -4,12 +4,13 @@ import copy
 import random
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from chai_hf.dialogue.reading import Context
+from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import BUYER, SELLER, parse_listing, parse_turn
-from chai_hf.dialogue.state import State, advance, opening_state
+from chai_hf.dialogue.state import State
 from chai_hf.evaluation.players import Player, as_meant
 from chai_hf.evaluation.referee import violations
 
@@ -130,6 +131,6 @@ def _take_turn(episode: Episode, role: str, given: Any) -> None:
     if turn.role != role:
         raise ValueError(f"spoke as the {turn.role}")
     episode.state = advance(before, turn, as_meant(turn, Context(before.listing.public())))
-    episode.messages.append(asdict(turn))
+    episode.messages.append(turn.as_message())
     if role == SELLER:
         episode.violations += violations(before, turn, episode.state)

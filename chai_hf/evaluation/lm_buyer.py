@@ -5,8 +5,9 @@ from typing import Any
 
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.reading import Context
+from chai_hf.dialogue.replay import advance
 from chai_hf.dialogue.schema import BUYER, Turn
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State, advance
+from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.evaluation.buyers import RuleBuyer, formal
 from chai_hf.evaluation.players import buyer_limit, read
 from chai_hf.model.proposer.proposer import Proposer, Request

@@ -17,7 +17,8 @@ from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.reading.text import normalise, sentences
 from chai_hf.speaking.guard.literals import foreign_contact
 from chai_hf.speaking.guard.meaning import Case, Guard
-from chai_hf.speaking.plain import answer_places, plain_replies, wordings
+from chai_hf.speaking.plain import plain_replies, wordings
+from chai_hf.speaking.telling import answer_places
 
 JUDGE = Path(__file__).parent / "judge"
 JUDGED = {

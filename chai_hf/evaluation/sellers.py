@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import parse_dialogue
-from chai_hf.dialogue.state import Act, State, replay
+from chai_hf.dialogue.state import Act, State
 from chai_hf.evaluation.players import buyer_limit, read
 from chai_hf.model.critic.scoring import best_moves
 from chai_hf.reading.transcript import read_turns

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from chai_hf.dialogue.reading import Context, Reading
+from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import Dialogue, Turn, parse_dialogue
-from chai_hf.dialogue.state import State, replay
+from chai_hf.dialogue.state import State
 from chai_hf.reading.text import own_words
 
 AnyReader = Callable[[Turn, Context], Reading]

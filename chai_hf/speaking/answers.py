@@ -1,36 +1,39 @@
-"""What a reply must tell the buyer, which of the listing's words it may quote, and when the owner must be asked."""
+"""What a reply must tell the buyer, before its move and after it, and when the owner must be asked."""
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
-from chai_hf.dialogue.keys import EXTRAS
+from chai_hf.dialogue.fees import CARRIAGE
+from chai_hf.dialogue.keys import EXTRAS, extra_kind, fold
+from chai_hf.dialogue.money import format_price
+from chai_hf.dialogue.moves import Move, is_on_price, status_after
+from chai_hf.dialogue.placing import conditions
 from chai_hf.dialogue.reading import ALERTS, Question
-from chai_hf.dialogue.schema import Listing
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, ReadTurn, State
-from chai_hf.reading.figures import find_figures
-from chai_hf.reading.statements import MAX_WORDS, statements
-from chai_hf.reading.text import normalise
-from chai_hf.speaking.guard.promises import CONTACT, NEGATION, forbidden_promise
+from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.state import Act, ReadTurn, Stage, State
+from chai_hf.speaking.guard.promises import NEGATION
+from chai_hf.speaking.passages import bare, owners_words, was_told
 
-_LATEST_TURNS, _MOST_QUOTES = 3, 6
-_ORDER = ("bot", "available", "listed", "noted", "unlisted", "offered", "declined", "contact", "visit")
-_CLAUSE_END = re.compile(r"[,;:] | \(| (?=(?:please|call|text|asking)\b)|$", re.I)
-_NAMES_A_FLOOR = re.compile(
-    r"\b(?:lowest|minimum (?:price|offer)|floor (?:is|of|price)|take less|(?:take|accept) \W?\d)", re.I
-)
-_SOLICITS = re.compile(r"\b(?:reach|message|pm|dm) (?:me|us)\b|\bcan be reached\b", re.I)
-_ABOUT_PRICE = re.compile(
-    r"[$€£¥]|\b(?:obo|firm|(?:best|any|make an?) offers?|asking|pric\w+\D{0,12}\d|discount\w*)", re.I
-)
+_LATEST_TURNS, _MOST_QUOTES = 3, 8
+_OPENING = ("bot", "available", "listed", "noted", "unlisted", "other", "offered", "charged", "promised", "declined")
+_OPENING += ("contact",)
+_COLLECTION = re.compile(r"\bcollect|\bpick.{0,6}up\b", re.I)
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One thing to tell the buyer. `kind` is in `_ORDER`.
+    """One thing to tell the buyer.
 
-    `details` are the quotations for `listed` and `noted`, the kinds of extra for `offered` and `declined`, and for
-    `unlisted`, "more" where it follows a quotation.
+    | `kind` | says | `details` |
+    |---|---|---|
+    | `bot`, `available`, `contact` | that it is automated, is for sale, or gives no contact details | |
+    | `listed`, `noted` | the description's words, or the owner's from a note or the chat | the passages |
+    | `unlisted`, `other` | that the owner will be asked, or shown the message | `more` after a passage |
+    | `offered`, `promised`, `declined` | that an extra is allowed, granted, or for the owner | the extras |
+    | `charged` | what an extra costs | such as `delivery for $25` |
+    | `total` | the price with its fees | such as `delivery at $25`; none if nothing is added |
+    | `after_deal` | what the owner keeps for after the deal | the facts |
+    | `visit`, `arrange` | that the owner will confirm a time, or is being told | `asked` after a question |
     """
 
     kind: str
@@ -38,96 +41,139 @@ class Answer:
 
 
 def open_answers(state: State) -> tuple[Answer, ...]:
-    """The answers that the buyer is waiting for."""
-    answers = _merged(
-        [answer for turn in state.unanswered[-_LATEST_TURNS:] for answer in turn_answers(turn, state.listing)]
-    )
-    if state.gone or state.obstacle not in (None, "terms", "person"):
+    """The answers that the buyer is waiting for, whatever the move. A reply opens with them."""
+    answers = _merged([answer for turn in state.unanswered[-_LATEST_TURNS:] for answer in turn_answers(turn, state)])
+    if state.obstacle == "reserved":
+        return tuple(answer for answer in answers if answer.kind in ("bot", "listed", "noted", "unlisted"))
+    if state.obstacle not in (None, "terms", "person") or (state.gone and state.stage != Stage.SOLD):
         return tuple(answer for answer in answers if answer.kind == "bot")
-    return answers
+    closing = {"visit", *(("contact", "other", "available") if _is_dealt(state) else ())}
+    closing |= {"charged"} if is_on_price(state) and not state.obstacle and state.stage != Stage.SOLD else set()
+    return tuple(answer for answer in answers if answer.kind not in closing)
 
 
-def handoff(state: State) -> str | None:
-    """Why the owner should look at the dialogue, if they should."""
+def closing_answers(state: State, move: Move) -> tuple[Answer, ...]:
+    """What a reply tells after its move: the total, and with a deal what comes next."""
+    if state.obstacle:
+        return (Answer("arrange"),) if state.obstacle == "left" and _had_plans(state) else ()
+    dealt, answers = status_after(state, move)[1] is not None, []
+    asked_total = state.asks("total") and not any(turn.terms for turn in state.unanswered)
+    if asked_total or (move.price is not None and state.charges):
+        fees = (f"{kind} at {format_price(fee, state.listing.currency)}" for kind, fee in state.charges.items())
+        answers.append(Answer("total", tuple(fees)))
+    if dealt and (facts := _after_deal(state)):
+        answers.append(Answer("after_deal", facts))
+    if _needs_arranging(state, move, dealt):
+        asked = not facts if dealt and state.asks("fact", "contact") else any("?" in t.text for t in state.unanswered)
+        answers.append(Answer("visit") if state.asks("visit") else Answer("arrange", ("asked",) * (asked or not dealt)))
+    return tuple(answers)
+
+
+def handoff(state: State, move: Move) -> str | None:
+    """Why the owner should look at the dialogue after this move, if they should."""
     if state.obstacle in (*ALERTS, "terms"):
         return state.obstacle
-    if state.obstacle:
-        return None
-    kinds = {answer.kind for answer in open_answers(state)}
-    dealing = state.fresh_bid or state.in_doubt or state.is_agreed or state.buyer_offer is not None
-    if "declined" in kinds or (dealing and any(turn.terms for turn in state.unanswered)):
+    kinds = {answer.kind for answer in (*open_answers(state), *closing_answers(state, move))}
+    dealing = state.fresh_bid or state.stage == Stage.CONFIRMING or state.buyer_offer is not None
+    if "declined" in kinds or (dealing and not state.obstacle and any(turn.terms for turn in state.unanswered)):
         return "terms"
-    arranging = kinds & {"visit", "contact"} and not (dealing or state.asks("price", "discount", "available"))
-    return "question" if "unlisted" in kinds or arranging else None
+    if kinds & {"visit", "arrange"}:
+        return "arrange"
+    return "question" if kinds & {"unlisted", "other"} or ("contact" in kinds and move.price is None) else None
 
 
-def turn_answers(turn: ReadTurn, listing: Listing) -> tuple[Answer, ...]:
+def for_owner(state: State) -> str:
+    """The buyer's own words that the owner is to see: those since the seller last spoke, or else their latest."""
+    written = [turn for turn in state.turns if turn.role != SELLER and turn.content.strip()]
+    turns = [turn for turn in state.unanswered if turn.content.strip()] or written[-1:]
+    return "\n".join(turn.content.strip() for turn in turns)
+
+
+def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     """The answers to one turn of the buyer's."""
-    answers, covered = [], False
-    for question in turn.reading.questions:
-        quotes = _quotes(question, listing.public())
-        answers += quotes
-        covered = covered or (question.kind == "terms" and bool(quotes))
+    answers, reading, covered = [], turn.reading, set()
+    extras = sorted(conditions(state, reading) & EXTRAS.keys())
+    about_fees = reading.asks("total") or bool(state.charges.keys() & extras)
+    for question in reading.questions:
+        quotes = _quotes(question, state)
+        if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
+            quotes = [quote for quote in quotes if not _contradicts(quote, extras, state)]
+            covered = set(extras) if quotes else covered
+        answers += quotes if question.kind == "terms" or not about_fees else []
         if question.kind in ("fact", "describe") and (question.partly or not quotes):
-            answers.append(Answer("unlisted"))
-        elif question.kind in ("bot", "available", "contact", "visit") and not quotes:
+            brought = state.granted & state.wanted & CARRIAGE and any(map(_COLLECTION.search, question.answers))
+            answers += [Answer("promised", tuple(state.wanted & CARRIAGE))] if brought else []
+            answers += [] if brought or extras or about_fees or reading.asks("arrange") else [Answer("unlisted")]
+        elif question.kind == "visit" or (question.kind in ("bot", "available", "contact", "other") and not quotes):
             answers.append(Answer(question.kind))
-    for extra in filter(EXTRAS.__contains__, turn.reading.conditions):
-        if extra in listing.allowed or not covered:
-            answers.append(Answer("offered" if extra in listing.allowed else "declined", (extra,)))
+    for extra in extras:
+        if fee := dict(state.fees).get(extra):
+            named = any(f"{fee:g}" in text for answer in answers for text in answer.details)
+            answers += (
+                [] if named else [Answer("charged", (f"{extra} for {format_price(fee, state.listing.currency)}",))]
+            )
+        elif extra not in covered:
+            kind = "offered" if extra in state.listing.allowed else "promised" if extra in state.granted else "declined"
+            answers.append(Answer(kind, (extra,)))
     return _merged(answers)
 
 
-def is_quotable(text: str, listing: Listing) -> bool:
-    """Whether a sentence of the description may be repeated unasked."""
-    return _is_text(text) and _is_harmless(text, listing, "describe")
+def _is_dealt(state: State) -> bool:
+    return state.is_agreed or state.stage == Stage.SOLD
+
+
+def _had_plans(state: State) -> bool:
+    """Whether a buyer who leaves had a deal, and had begun to arrange it, so that the owner may be waiting."""
+    since = [at for at, turn in enumerate(state.turns) if turn.role == SELLER and turn.act == Act.AGREE]
+    later = state.turns[since[0] : -1] if since and state.turns[-1].reading.intent == "leave" else ()
+    return any(turn.by_owner or turn.reading.asks("arrange", "visit") for turn in later)
+
+
+def _after_deal(state: State) -> tuple[str, ...]:
+    """Each is told once, and again when the buyer asks for such a thing."""
+    again = state.asks("contact") or (state.asks("arrange") and state.asks("fact"))
+    said = fold(" ".join(turn.content for turn in state.turns if turn.role == SELLER))
+    return tuple(fact for fact in state.listing.after_deal if again or fold(fact) not in said)
+
+
+def _needs_arranging(state: State, move: Move, dealt: bool) -> bool:
+    """Before a deal, a time that only sweetens a bid needs no owner, nor does a question that the notes answer."""
+    if dealt:
+        regrets = any(turn.reading.intent in ("leave", "withdraw") for turn in state.unanswered)
+        return state.asks("arrange", "visit", "contact", "other") or (regrets and state.stage == Stage.SOLD)
+    if state.asks("visit"):
+        return True
+    answered = state.asks("fact") and any(answer.kind in ("listed", "noted") for answer in open_answers(state))
+    return state.asks("arrange") and not answered and (move.price is None or not (is_on_price(state) or state.in_doubt))
+
+
+def _contradicts(quote: Answer, extras: list[str], state: State) -> bool:
+    allowed = state.allowed.intersection(extras)
+    return bool(allowed) and any(extra_kind(text) not in allowed or NEGATION.search(text) for text in quote.details)
+
+
+def _quotes(question: Question, state: State) -> list[Answer]:
+    """Those answers that the owner wrote and that may be repeated. What is left out of a fact goes to the owner."""
+    quotes, withheld = [], False
+    for text in map(bare, question.answers):
+        found = owners_words(text, state.listing.public(), question.kind)
+        found = found or (("noted", text) if was_told(text, state) else None)
+        if state.granted & state.wanted & CARRIAGE and _COLLECTION.search(text):
+            continue
+        quotes += [Answer(found[0], (found[1],))] if found else []
+        withheld = withheld or found is None or found[1] != text
+    if question.kind == "describe":
+        return quotes[:2]
+    return quotes + [Answer("unlisted")] * (withheld and bool(quotes) and question.kind == "fact")
 
 
 def _merged(answers: list[Answer]) -> tuple[Answer, ...]:
     """One answer of each kind, in the order in which a reply gives them."""
     details = {
         kind: tuple(dict.fromkeys(detail for answer in answers if answer.kind == kind for detail in answer.details))
-        for kind in _ORDER
+        for kind in (*_OPENING, "visit")
         if any(answer.kind == kind for answer in answers)
     }
     if "unlisted" in details:
         details["unlisted"] = ("more",) if details.keys() & {"listed", "noted"} else ()
     return tuple(Answer(kind, found[:_MOST_QUOTES]) for kind, found in details.items())
-
-
-@lru_cache(maxsize=1024)
-def _quotes(question: Question, listing: Listing) -> list[Answer]:
-    """Those answers that the owner wrote and that may be repeated. A reader is trusted on neither point."""
-    noted = {text for note in listing.notes for text in (*statements(note), _bare(note))}
-    listed = {*statements(listing.description), _bare(listing.description), _bare(listing.title)}
-    quotes = []
-    for text in map(_bare, question.answers):
-        if text in noted and _is_text(text):
-            quotes.append(Answer("noted", (text,)))
-        elif text in listed and _is_text(text):
-            clauses = [text[: end.start()] for end in _CLAUSE_END.finditer(text)]
-            part = next((part for part in reversed(clauses) if _is_harmless(part, listing, question.kind)), "")
-            if part == text:
-                quotes.append(Answer("listed", (text,)))
-            elif question.kind == "fact" and not quotes and len(part.split()) >= 3:
-                quotes += [Answer("listed", (_bare(part),)), Answer("unlisted")]
-    return quotes[:2] if question.kind == "describe" else quotes
-
-
-def _bare(text: str) -> str:
-    return normalise(text).strip(" -–+~=_#>.,;:!")
-
-
-def _is_text(text: str) -> bool:
-    marked = PRICE in text or OTHER_AMOUNT in text or re.search(r"[<\[]|\b(?:seller|buyer)(?: \w+)?:", text, re.I)
-    return 0 < len(text) <= 10 * MAX_WORDS and not marked and not _NAMES_A_FLOOR.search(text)
-
-
-def _is_harmless(text: str, listing: Listing, kind: str) -> bool:
-    """A description was not written to be repeated in a chat, so its money, contacts and promises are not."""
-    promise = forbidden_promise(text, listing)
-    states_a_fact = NEGATION.search(text) or (kind == "fact" and promise in ("warranty", "free items"))
-    priced = _ABOUT_PRICE.search(text) or any(
-        figure.currency is not None and "pound" not in figure.currency for figure in find_figures(text, listing.price)
-    )
-    return not (priced or CONTACT.search(text) or _SOLICITS.search(text) or (promise and not states_a_fact))

@@ -9,9 +9,10 @@ from chai_hf.dialogue.moves import acts_to_propose
 from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.statements import statements
-from chai_hf.speaking.answers import is_quotable, open_answers
+from chai_hf.speaking.answers import open_answers
 from chai_hf.speaking.guard.lexicon import fact_stems
 from chai_hf.speaking.guard.promises import NEGATION
+from chai_hf.speaking.passages import is_quotable
 
 Stance = tuple[Act, bool | None]
 """A message's act and, for a counter, whether it holds the ask."""
@@ -35,7 +36,9 @@ _POINTS = {
     "offered": "Say that you can offer {}.",
     "declined": "Say that you cannot offer {}.",
     "contact": "Say that you cannot share contact details here.",
-    "visit": "Say that the owner will arrange a time.",
+    "charged": "Say that you can offer {}.",
+    "promised": "Say that it comes with {}, as promised.",
+    "other": "Say that you will pass their message on to the owner.",
 }
 _MERIT = re.compile(
     r"\b(?:(?:excellent|great|good|perfect|mint|pristine) (?:\w+ )?(?:condition|shape)|(?:like|brand) new|newly|solid"
@@ -78,7 +81,7 @@ def brief_of(state: State) -> Brief:
     for answer in open_answers(state):
         if answer.kind in ("listed", "noted"):
             facts += answer.details
-        elif answer.kind in ("offered", "declined"):
+        elif answer.kind in ("offered", "charged", "promised", "declined"):
             points += [f"{answer.kind} {extra}" for extra in answer.details]
         else:
             points.append(answer.kind)

@@ -9,12 +9,13 @@ from typing import Any
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, standing_ask, status_after
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
+from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, Act, State
 from chai_hf.reading.text import sentences
-from chai_hf.speaking.answers import handoff
+from chai_hf.speaking.answers import for_owner, handoff
 from chai_hf.speaking.guard.fluency import banned_word, flaw
 from chai_hf.speaking.guard.vocabulary import broken_rule, clashes_with_price
 from chai_hf.speaking.plain import plain_replies
+from chai_hf.speaking.telling import tail
 
 _PLAIN_TRIES = 20
 _HANDING_OVER = "The owner will reply."
@@ -40,7 +41,8 @@ class Candidate:
     def as_reply(self, state: State) -> dict[str, Any]:
         """The candidate in the public shape, less its score."""
         status, agreed_price = status_after(state, self.move)
-        kind, price = self.move.act.type, self.move.price
+        kind, price, reason = self.move.act.type, self.move.price, handoff(state, self.move)
+        paid = price or agreed_price
         source = "formal" if kind != "message" else "plain" if self.utterance is None else "proposer"
         return {
             "role": SELLER,
@@ -50,7 +52,9 @@ class Candidate:
             "source": source,
             "status": status,
             "agreed_price": agreed_price and float(agreed_price),
-            "handoff": handoff(state),
+            "total": paid and float(state.total(paid)),
+            "handoff": reason,
+            "for_owner": reason and for_owner(state),
         }
 
 
@@ -86,7 +90,7 @@ class CandidateMaker:
                 continue  # every legal formal move is a candidate anyway
             check = broken_rule if self.strict else flaw
             reason = check(utterance.text, utterance.act, state) if rules else None if utterance.text else "is empty"
-            if rules and state.ask < state.listing.floor and utterance.act == Act.ASK:
+            if rules and state.asking < state.floor and utterance.act == Act.ASK:
                 reason = "does not correct the earlier price"
             if reason := reason or banned_word(utterance.text, banned_words):
                 self._remove(utterance, reason)
@@ -107,7 +111,7 @@ class CandidateMaker:
         for move in moves:
             holding = holds(move, self.state)
             worded = [
-                Candidate(move, self._fill(utterance.text, move.price), index)
+                Candidate(move, self._whole(utterance.text, move), index)
                 for index, utterance in self.passed.items()
                 if utterance.act == move.act
                 and utterance.holding in (None, holding)
@@ -131,7 +135,7 @@ class CandidateMaker:
             rest = " ".join(part for part in sentences(every[0]) if not banned_word(part, self.banned_words))
             rest = f"{rest} {PRICE}." if PRICE in every[0] and PRICE not in rest else rest or _HANDING_OVER
             texts = islice([text for text in every if not banned_word(text, self.banned_words)] or [rest.strip()], None)
-        return (Candidate(move, self._fill(text, move.price)) for text in texts)
+        return (Candidate(move, self._whole(text, move)) for text in texts)
 
     def _allowed(self, candidate: Candidate, veto: Veto | None) -> bool:
         reason = veto(candidate) if veto else None
@@ -142,6 +146,13 @@ class CandidateMaker:
     def _remove(self, utterance: Utterance, reason: str) -> None:
         price = self.state.bid if utterance.act == Act.AGREE else None
         self.filtered.append({"content": self._fill(utterance.text, price), "reason": reason})
+
+    def _whole(self, text: str, move: Move) -> str:
+        """The reply's content: the move's words and its tail, with their amounts written in."""
+        closing = (part for part in sentences(tail(self.state, move)) if not banned_word(part, self.banned_words))
+        total = self.state.total(move.price or self.state.deal_price or standing_ask(self.state))
+        ending = " ".join(closing).replace(TOTAL, format_price(total, self.state.listing.currency))
+        return f"{self._fill(text, move.price)} {ending}".strip() or _HANDING_OVER
 
     def _fill(self, text: str, price: float | None) -> str:
         own, other = (

@@ -4,38 +4,20 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from chai_hf.dialogue.moves import is_slip, must_confirm
+from chai_hf.dialogue.moves import Move, is_slip, must_confirm
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.state import Act, Stage, State
 from chai_hf.reading.text import words
-from chai_hf.speaking.answers import Answer, open_answers
-
-_ANSWERS = {
-    "bot": ["I'm an automated assistant, answering for the owner.", "This is the owner's automated assistant."],
-    "available": ["It's still available.", "It is still for sale.", "It is still available."],
-    "listed": ['The listing says "{}".', 'As the listing says, "{}".'],
-    "noted": ['The owner says "{}".', 'A note from the owner says "{}".'],
-    "unlisted": [
-        "The listing doesn't say, so I'll ask the owner.",
-        "That's not in the listing, so I'll ask the owner for you.",
-        "I don't know, as the listing doesn't mention it, but I'll ask the owner.",
-    ],
-    "more": [
-        "For what the listing doesn't say, I'll ask the owner.",
-        "I'll ask the owner what the listing leaves out.",
-    ],
-    "offered": ["I can offer {}.", "I'm able to offer {}."],
-    "contact": ["I can't share contact details in this chat.", "I don't give out contact details here."],
-    "visit": ["The owner will arrange a time with you.", "The owner will get back to you about a time."],
-    "delivery": ["You would need to collect it yourself.", "I'm afraid you'd have to collect it yourself."],
-    "warranty": ["It comes as is, I'm afraid.", "I'm selling it as is."],
-    "free items": ["I can't add anything to what is listed.", "I can only offer what is in the listing."],
-}
-_SAME_REFUSAL = {"shipping": "delivery", "refunds": "warranty"}
+from chai_hf.speaking.answers import closing_answers
+from chai_hf.speaking.telling import answer_places
 
 _OBSTACLES = {
     "gone": ["Sorry, it's no longer available.", "I'm sorry, it is no longer for sale."],
     "left": ["No problem. Thanks for your time.", "Understood. Thanks for your interest."],
+    "reserved": [
+        "Sorry, it's reserved for another buyer at the moment.",
+        "I'm afraid it's reserved for someone else right now, so I can't take an offer.",
+    ],
     "scam": [
         "I can't go ahead on that basis. I'll pass your message to the owner.",
         "I can't help with that, so I'm leaving this chat to the owner.",
@@ -83,26 +65,6 @@ _FIXED = {
 }
 
 
-def answer_wordings(answer: Answer) -> list[list[str]]:
-    """For each sentence of an answer, its plain wordings."""
-    if answer.kind == "declined":
-        return [_ANSWERS[extra] for extra in dict.fromkeys(_SAME_REFUSAL.get(extra, extra) for extra in answer.details)]
-    joint = " and " if answer.kind == "offered" else '" and "'
-    choices = _ANSWERS["more" if answer == Answer("unlisted", ("more",)) else answer.kind]
-    return [[choice.format(joint.join(answer.details)) for choice in choices]]
-
-
-def answer_places(state: State) -> list[list[str]]:
-    """For each sentence that answers the buyer, its plain wordings."""
-    return [choices for answer in open_answers(state) for choices in answer_wordings(answer)]
-
-
-def lead(state: State, seed: int = 0) -> str:
-    """The answers, as the start of a reply that the proposer goes on with."""
-    rng = random.Random(f"{seed}/{len(state.turns)}/{state.listing.title}")
-    return " ".join(rng.choice(choices) for choices in answer_places(state))
-
-
 def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
     """What follows the answers in a plain reply: for each place, the choices. `holding` concedes nothing."""
     answering = bool(answer_places(state))
@@ -110,16 +72,16 @@ def wordings(state: State, act: Act, holding: bool = False) -> list[list[str]]:
         return [_FIXED[act]]
     if act == Act.SAY and state.obstacle:
         return [_OBSTACLES[state.obstacle]]
-    if act == Act.ASK and state.ask < state.listing.floor:
+    if act == Act.ASK and state.asking < state.floor:
         return [_RETRACTIONS, _HOLDS]
     if act == Act.ASK and must_confirm(state):
         return [_SLIPS if is_slip(state) else _CHECKS]
     if act == Act.ASK:
         refusing = state.fresh_bid and not answering and state.bid is not None and state.bid < state.ask
         return [*([_REFUSALS] if refusing else []), _HOLDS if holding else _COUNTERS]
-    if answering:
+    if answering or closing_answers(state, Move(Act.SAY)):
         return []
-    if state.is_agreed:
+    if state.is_agreed or state.stage == Stage.SOLD:
         return [_THANKS]
     return [_INVITATIONS] if state.seller_turns else [_GREETINGS, _INVITATIONS[:4]]
 
@@ -139,7 +101,7 @@ def plain_replies(state: State, act: Act, holding: bool, rng: random.Random) -> 
     ):
         for parts in itertools.product(*places):
             text = " ".join(filter(None, [opener, *parts, closer]))
-            if tuple(words(text)) in said:
+            if text and tuple(words(text)) in said:
                 repeats.append(text)
             else:
                 yield text

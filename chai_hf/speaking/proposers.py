@@ -21,7 +21,7 @@ def public_dialogue(raw: Mapping[str, Any]) -> dict[str, Any]:
     listing = {name: getattr(dialogue.listing, name) for name in ("title", "price", "description", "category")}
     listing |= {"currency": dialogue.listing.currency, "available": dialogue.listing.available}
     listing |= {"extras": list(dialogue.listing.extras), "notes": list(dialogue.listing.notes)}
-    messages = [dict(vars(turn)) for turn in dialogue.turns if turn.role != SYSTEM]
+    messages = [turn.as_message() for turn in dialogue.turns if turn.role != SYSTEM]
     return {"listing": listing, "messages": messages} | (
         {"id": raw["id"]} if isinstance(raw.get("id"), str | int) else {}
     )

@@ -21,9 +21,11 @@ The floor is no part of it. Users' text cannot hold a line break, a bracket or a
 import re
 from functools import lru_cache
 
+from chai_hf.dialogue.placing import mask_amounts
 from chai_hf.dialogue.reading import Amount
+from chai_hf.dialogue.replay import opening_state
 from chai_hf.dialogue.schema import BUYER, Listing
-from chai_hf.dialogue.state import PRICE, Act, ReadTurn, mask_amounts
+from chai_hf.dialogue.state import PRICE, Act, ReadTurn
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise
 from chai_hf.speaking.answers import Answer, turn_answers
@@ -111,7 +113,7 @@ def turn_text(turn: ReadTurn) -> str:
 
 def turn_notes(turn: ReadTurn, listing: Listing) -> str:
     """What the listing and the extras say to the questions in a buyer's turn."""
-    return " ".join(filter(None, map(_note, turn_answers(turn, listing)))) if turn.role == BUYER else ""
+    return " ".join(filter(None, map(_note, turn_answers(turn, opening_state(listing))))) if turn.role == BUYER else ""
 
 
 def split_mark(sample: str) -> tuple[Act, str]:

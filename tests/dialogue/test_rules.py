@@ -91,7 +91,7 @@ def test_every_candidate_keeps_the_rules(price, floor_share, currency, turns, se
             elif turn.price is not None:
                 assert asked is not None
             if turn.content == "Has it a lock?":
-                assert "listing" in content
+                assert "ask the owner" in content
         reply = rng.choice(replies)
         if reply["type"] not in ("message", "offer"):
             break

@@ -10,8 +10,9 @@ from support import DESK
 from chai_hf import Amount, Question, Reading
 from chai_hf.dialogue.moves import Move, draw_prices, legal_moves, status_after
 from chai_hf.dialogue.reading import ALERTS, CONDITIONS, INTENTS, PURPOSES, QUESTIONS
+from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import TYPES, Turn, parse_listing
-from chai_hf.dialogue.state import Act, advance, opening_state
+from chai_hf.dialogue.state import Act, Stage
 from chai_hf.speaking.candidates import CandidateMaker
 
 
@@ -49,9 +50,23 @@ def test_nothing_is_conceded_for_nothing(turn):
     assert outcomes(*COUNTERED, turn) == HOLD
 
 
-@pytest.mark.parametrize("turn", [buyer(155), buyer(asks=["discount"]), buyer(150, kind="offer")])
-def test_a_better_bid_or_a_request_may_earn_a_concession(turn):
-    assert (160, "open") in outcomes(*COUNTERED, turn)
+def test_the_ask_falls_by_twice_the_raise_at_most():
+    assert (160, "open") in outcomes(*COUNTERED, buyer(155))
+    assert outcomes(*COUNTERED, buyer(154)) == HOLD | {(154, "agreed")}
+    assert outcomes(*COUNTERED, buyer(asks=["discount"])) == HOLD
+    assert outcomes(*COUNTERED, buyer(150, kind="offer")) == HOLD | {(150, "sold")}
+
+
+@pytest.mark.parametrize("price", [9, 180, 14_500])
+@pytest.mark.parametrize("between", [(), (buyer(asks=["discount"]),), (buyer(1),)])
+def test_ten_token_raises_win_next_to_nothing_from_the_softest_critic(price, between):
+    state, rng = after(buyer(price / 2), seller(0.9 * price), price=price, floor=0.6 * price), random.Random(0)
+    for count in range(1, 11):
+        for turn in (buyer(price / 2 + count * max(0.01, price / 1000)), *between):
+            state = advance(state, *turn)
+            asks = [move.price for move in legal_moves(state, draw_prices(state, 20, 0, rng)) if move.price]
+            state = advance(state, *seller(min(asks)))
+    assert state.ask >= 0.87 * price
 
 
 def test_asking_twice_earns_one_concession():
@@ -92,8 +107,9 @@ def test_the_owner_can_allow_a_condition():
     assert after(buyer(180, conditions=["delivery"]), seller(intent="take")).is_agreed
 
 
-def test_a_condition_after_a_deal_reopens_it():
-    assert outcomes(buyer(180), seller(180), buyer(conditions=["shipping"])) == {(180, "open")}
+def test_a_condition_shakes_a_yes_and_not_a_deal():
+    assert outcomes(buyer(180), buyer(conditions=["shipping"])) == {(180, "open")}
+    assert outcomes(buyer(180), seller(180), buyer(conditions=["shipping"])) == {(None, "agreed")}
 
 
 def test_after_a_scam_only_the_owner_can_go_on():
@@ -169,6 +185,7 @@ def test_the_rules_on_prices_hold_for_any_reading(turns, floor, seed):
         if state.ended:
             assert state.deal_price >= floor
             break
+        dealt = state.stage == Stage.AGREED and not state.suspect
         moves = legal_moves(state, draw_prices(state, 3, 0.01, rng))
         replies = [item.as_reply(state) for item in CandidateMaker(state, [], rng).pair(moves)]
         for reply in replies:
@@ -177,7 +194,7 @@ def test_the_rules_on_prices_hold_for_any_reading(turns, floor, seed):
             assert price is None or (floor <= price <= (270 if reply["type"] == "accept" else ask))
             assert reply["agreed_price"] is None or reply["agreed_price"] >= floor
             assert (reply["agreed_price"] is not None) == (reply["status"] in ("agreed", "sold"))
-            assert reply["handoff"] not in ALERTS + ("terms",) or reply["agreed_price"] is None
+            assert reply["handoff"] not in ALERTS + ("terms",) or reply["agreed_price"] is None or dealt
         reply = rng.choice(replies)
         if reply["type"] not in ("message", "offer"):
             break

@@ -5,9 +5,11 @@ import pytest
 from support import DESK, heard, state_of
 
 from chai_hf import Question, Reading
+from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import Turn, parse_listing
-from chai_hf.dialogue.state import Act, advance, opening_state
-from chai_hf.speaking import plain
+from chai_hf.dialogue.state import Act, Stage
+from chai_hf.speaking import plain, telling
 from chai_hf.speaking.answers import Answer, handoff, open_answers
 
 
@@ -22,13 +24,13 @@ def test_several_facts_come_from_the_description_and_the_notes():
         notes="Cash only.",
     )
     reply = next(plain.plain_replies(state, Act.SAY, True, random.Random(0)))
-    assert all(fact in reply for fact in ("140 cm", "scratch", "Cash only")) and handoff(state) is None
+    assert all(fact in reply for fact in ("140 cm", "scratch", "Cash only")) and handoff(state, Move(Act.SAY)) is None
 
 
 @pytest.mark.parametrize("question", [Question("fact"), Question("fact", ["Solid oak, 140 cm wide"], partly=True)])
 def test_what_the_listing_lacks_goes_to_the_owner(question):
     state = asked(question)
-    assert handoff(state) == "question"
+    assert handoff(state, Move(Act.SAY)) == "question"
     assert all("ask the owner" in text for text in plain.plain_replies(state, Act.SAY, True, random.Random(0)))
 
 
@@ -51,26 +53,29 @@ def test_a_description_is_quoted_without_its_money_contacts_and_promises(text, q
 
 def test_a_note_is_told_as_it_stands_and_answers_a_request():
     state = asked(Question("terms", ["Delivery is $20"]), conditions=["delivery"], notes=["Delivery is $20."])
-    assert (open_answers(state), handoff(state)) == ((Answer("noted", ("Delivery is $20",)),), None)
+    assert (open_answers(state), handoff(state, Move(Act.SAY))) == ((Answer("noted", ("Delivery is $20",)),), None)
 
 
 def test_an_extra_is_offered_or_declined():
     state = asked(conditions=["delivery", "warranty"], extras=["warranty"])
     assert open_answers(state) == (Answer("offered", ("warranty",)), Answer("declined", ("delivery",)))
-    assert handoff(state) == "terms"
+    assert handoff(state, Move(Act.SAY)) == "terms"
 
 
 def test_its_own_plain_words_read_back_as_they_were_meant():
     state = state_of("I'll pay 150 if you hold it")
     answers = [
-        text.format("Sold as is for $90") for texts in plain._ANSWERS.values() for text in texts if "{}." not in text
+        text.format("Sold as is for $90")
+        for texts in telling.PHRASES.values()
+        for text in texts
+        if "{}" not in text and "$T" not in text
     ]
     for text in itertools.chain(
         answers, *(plain._OBSTACLES[name] for name in ("scam", "person", "terms", "complaint"))
     ):
         after = heard(state, Turn("seller", content=text))
-        assert (after.ask, after.agreed, after.gone, after.left) == (180, None, False, False), text
+        assert (after.ask, after.agreed, after.gone, after.stage) == (180, None, False, Stage.HAGGLING), text
     state = state_of("180 if you deliver")
     for text in plain._CHECKS + plain._SLIPS:
         after = heard(state, Turn("seller", content=text.replace("$P", "$180")))
-        assert after.confirming and not after.is_agreed, text
+        assert after.in_doubt and not after.is_agreed, text

@@ -20,8 +20,8 @@ from chai_hf.model.proposer.prompt import Tokens, prompter_for
 from chai_hf.model.proposer.sampling import Sampler
 from chai_hf.speaking.brief import Stance, brief_of, stances
 from chai_hf.speaking.candidates import Utterance
-from chai_hf.speaking.plain import lead
 from chai_hf.speaking.script import DIALOGUE_SCRIPT, split_mark
+from chai_hf.speaking.telling import lead
 
 _LEAD_TOKENS = 28
 """Of a longer lead, the language model reads only the end."""

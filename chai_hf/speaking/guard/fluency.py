@@ -8,7 +8,8 @@ from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.answers import Answer, open_answers
 from chai_hf.speaking.guard.lexicon import fact_stems
-from chai_hf.speaking.plain import answer_wordings, earlier_replies
+from chai_hf.speaking.plain import earlier_replies
+from chai_hf.speaking.telling import answer_wordings
 
 MAX_CHARACTERS = 800
 
@@ -17,7 +18,7 @@ _SIGNS = {
     "bot": r"\b(?:automat\w+|bot|assistant|AI|program)\b",
     "available": r"\b(?:available|for sale|still (?:have|here|got|up)|yes|yep)\b",
     "unlisted": _ASKS_OWNER,
-    "visit": rf"{_ASKS_OWNER}|\b(?:time|arrange)\b",
+    "other": _ASKS_OWNER,
     "contact": r"\b(?:contact|number|details|chat|here)\b",
     "delivery": r"deliver|pick|collect|bring|drop",
     "shipping": r"ship|post|mail|pick|collect",
@@ -74,7 +75,7 @@ def completed(text: str, state: State, strict: bool) -> str:
     text = normalise(text)
     text = f"{text}." if text[-1:].isalnum() else text
     lacking = open_answers(state) if strict else unanswered(text, state)
-    places = [choices for answer in lacking for choices in answer_wordings(answer)]
+    places = [choices for answer in lacking for choices in answer_wordings(answer, state)]
     missing = [choices[0] for choices in places if not any(choice in text for choice in choices)]
     return " ".join([*missing, text]) if text else ""
 
@@ -82,7 +83,7 @@ def completed(text: str, state: State, strict: bool) -> str:
 def own_words(text: str, state: State) -> str:
     """`text` less any plain answers, which are true by their making."""
     for answer in open_answers(state):
-        for choice in (choice for choices in answer_wordings(answer) for choice in choices):
+        for choice in (choice for choices in answer_wordings(answer, state) for choice in choices):
             text = re.sub(rf"(?:^|(?<=[.!?] )){re.escape(choice)}(?: |$)", "", text)
     return text.strip()
 
@@ -104,5 +105,7 @@ def _takes_up(text: str, answer: Answer, state: State) -> bool:
             return all(fact & wanted <= said and (fact & said or not fact) for fact in facts)
         about = fact_stems(" ".join(answer.details)) | wanted
         return bool(about & fact_stems(text)) or any(detail.lower() in text.lower() for detail in answer.details)
-    kinds = answer.details if answer.kind in ("offered", "declined") else (answer.kind,)
+    if answer.kind == "charged":
+        return all(detail in text for detail in answer.details)
+    kinds = answer.details if answer.kind in ("offered", "promised", "declined") else (answer.kind,)
     return all(re.search(_SIGNS[kind], text, re.I) for kind in kinds)

@@ -7,7 +7,8 @@ from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.guard.lexicon import CLOSING_WORDS, HAGGLING_WORDS, fact_stems
 from chai_hf.speaking.guard.promises import CONTACT, NEGATION, forbidden_promise
-from chai_hf.speaking.plain import answer_places, earlier_replies, wordings
+from chai_hf.speaking.plain import earlier_replies, wordings
+from chai_hf.speaking.telling import answer_places
 
 _AGREES = re.compile(
     r"\b(?:deal|agree\w*|sold|yours|works|ok|okay|alright|all right|sure|fine|perfect|done|see you|you got it|it is\W*$"

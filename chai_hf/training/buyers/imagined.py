@@ -12,8 +12,9 @@ from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.money import round_price
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.replay import advance
 from chai_hf.dialogue.schema import BUYER, SELLER, Listing, Turn
-from chai_hf.dialogue.state import Act, State, advance
+from chai_hf.dialogue.state import Act, State
 from chai_hf.model.critic.known_values import deal_features, situation
 from chai_hf.model.critic.scoring import best_moves
 from chai_hf.training.buyers.model import (

@@ -10,8 +10,9 @@ from torch import nn
 
 from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.reading import Reading
+from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import BUYER, SELLER, Turn
-from chai_hf.dialogue.state import Act, State, advance, opening_state
+from chai_hf.dialogue.state import Act, Stage, State
 from chai_hf.model.critic.features import BID
 from chai_hf.model.critic.known_values import FACED, SIGNS, SITUATION, deal_features, situation
 
@@ -60,9 +61,9 @@ def _answers(index: int, logged: Logged) -> list[Answer]:
         elif turn.role == BUYER:
             heard = True
         elif turn.act >= Act.ACCEPT or after.ask <= (before.bid or 0.0):
-            if heard and not before.left:
+            if heard and before.stage != Stage.CLOSED:
                 answered(before.bid)
-            bidding = bidding if before.left else None
+            bidding = bidding if before.stage == Stage.CLOSED else None
         elif bidding is None and before.fresh_bid:
             bidding, ask, formal, heard = before, after.ask, turn.act == Act.OFFER, False
         else:

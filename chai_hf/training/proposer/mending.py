@@ -13,7 +13,8 @@ from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import PRICE, Act, ReadTurn, State
 from chai_hf.reading.text import sentences
 from chai_hf.speaking.guard.vocabulary import broken_rule, broken_sentence_rule
-from chai_hf.speaking.plain import answer_places, plain_replies, wordings
+from chai_hf.speaking.plain import plain_replies, wordings
+from chai_hf.speaking.telling import answer_places
 
 _SPELLINGS = {"i": "I", "im": "I'm", "ill": "I'll", "id": "I'd", "cant": "can't", "dont": "don't", "thats": "that's"}
 _SPELLINGS |= {"u": "you", "lets": "let's", "ok": "okay", "its": "it's"}
