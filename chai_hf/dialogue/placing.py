@@ -70,7 +70,7 @@ def wanted_extras(state: State, reading: Reading) -> frozenset[str]:
     """The extras that the buyer wants after this turn of theirs."""
     asked = conditions(state, reading) & state.allowed & EXTRAS.keys()
     if reading.inclusive and not (reading.conditions or state.wanted):
-        asked = state.allowed & CARRIAGE  # a price "all in" includes whatever is charged
+        asked = set(state.allowed & CARRIAGE)  # a price "all in" includes whatever is charged
     kept = state.wanted - CARRIAGE if reading.collects or asked & CARRIAGE else state.wanted
     if asked >= CARRIAGE:
         asked -= {min(sorted(CARRIAGE), key=lambda kind: dict(state.fees).get(kind, 0.0))}

@@ -11,8 +11,22 @@ from chai_hf.dialogue.schema import MAX_PRICE, Listing, Turn
 
 INTENTS = ("none", "take", "yes", "ack", "refuse", "withdraw", "leave", "gone")
 PURPOSES = ("price", "off", "more", "share", "middle", "money")
-QUESTIONS = ("available", "price", "discount", "describe", "fact", "visit", "contact", "bot", "terms")
-QUESTIONS += ("arrange", "total", "other")
+QUESTIONS = tuple(
+    [
+        "available",
+        "price",
+        "discount",
+        "describe",
+        "fact",
+        "visit",
+        "contact",
+        "bot",
+        "terms",
+        "arrange",
+        "total",
+        "other",
+    ]
+)
 REMARKS = ("greets", "wellbeing", "interest", "thanks", "later")
 CONDITIONS = (*EXTRAS, "bundle", "trade", "hold", "instalments", "other")
 ALERTS = ("scam", "complaint", "language", "person")

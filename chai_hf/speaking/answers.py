@@ -15,8 +15,21 @@ from chai_hf.speaking.guard.promises import NEGATION
 from chai_hf.speaking.passages import bare, owners_words, was_told
 
 _LATEST_TURNS, _MOST_QUOTES = 3, 8
-_OPENING = ("bot", "available", "listed", "noted", "unlisted", "other", "offered", "charged", "promised", "declined")
-_OPENING += ("contact",)
+_OPENING = tuple(
+    [
+        "bot",
+        "available",
+        "listed",
+        "noted",
+        "unlisted",
+        "other",
+        "offered",
+        "charged",
+        "promised",
+        "declined",
+        "contact",
+    ]
+)
 _COLLECTION = re.compile(r"\bcollect|\bpick.{0,6}up\b", re.I)
 
 
@@ -91,14 +104,14 @@ def for_owner(state: State) -> str:
 
 def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     """The answers to one turn of the buyer's."""
-    answers, reading, covered = [], turn.reading, set()
+    answers, reading, covered = [], turn.reading, False
     extras = sorted(conditions(state, reading) & EXTRAS.keys())
     about_fees = reading.asks("total") or bool(state.charges.keys() & extras)
     for question in reading.questions:
         quotes = _quotes(question, state)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
             quotes = [quote for quote in quotes if not _contradicts(quote, extras, state)]
-            covered = set(extras) if quotes else covered
+            covered = bool(quotes)
         answers += quotes if question.kind == "terms" or not about_fees else []
         if question.kind in ("fact", "describe") and (question.partly or not quotes):
             brought = state.granted & state.wanted & CARRIAGE and any(map(_COLLECTION.search, question.answers))
@@ -112,7 +125,7 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
             answers += (
                 [] if named else [Answer("charged", (f"{extra} for {format_price(fee, state.listing.currency)}",))]
             )
-        elif extra not in covered:
+        elif not covered:
             kind = "offered" if extra in state.listing.allowed else "promised" if extra in state.granted else "declined"
             answers.append(Answer(kind, (extra,)))
     return _merged(answers)

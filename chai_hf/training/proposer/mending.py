@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from chai_hf.dialogue.moves import legal_moves, must_confirm
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import PRICE, Act, ReadTurn, State
+from chai_hf.dialogue.state import PRICE, Act, ReadTurn, Stage, State
 from chai_hf.reading.text import sentences
 from chai_hf.speaking.guard.vocabulary import broken_rule, broken_sentence_rule
 from chai_hf.speaking.plain import plain_replies, wordings
@@ -36,7 +36,7 @@ def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
     if act == Act.SAY and act not in legal:
         act = Act.ASK if Act.ASK in legal else Act.AGREE
     if state.obstacle or must_confirm(state):  # the proposer never words these, so it learns the move as it was made
-        state = replace(state, turns=(), in_doubt=False, buyer_offer=None, suspect=False, left=False, gone=False)
+        state = replace(state, turns=(), buyer_offer=None, suspect=False, stage=Stage.HAGGLING, gone=False)
         act = turn.act
     holding = turn.price is None or turn.price >= state.ask
     kept = [part for part in map(tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
