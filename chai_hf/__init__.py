@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from chai_hf.chat.proposer import ChatProposer as ChatProposer
-    from chai_hf.chat.proposer import ProposerUnavailable as ProposerUnavailable
     from chai_hf.data.load import load_dialogues as load_dialogues
     from chai_hf.dialogue.reading import Amount as Amount
     from chai_hf.dialogue.reading import Question as Question
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from chai_hf.pipeline import ChaiNegotiationPipeline as ChaiNegotiationPipeline
     from chai_hf.reading.prices import read_price as read_price
     from chai_hf.reading.reader import Reader as Reader
+    from chai_hf.speaking.proposers import ProposerUnavailable as ProposerUnavailable
     from chai_hf.training.critic.arguments import ChaiTrainingArguments as ChaiTrainingArguments
     from chai_hf.training.critic.trainer import ChaiTrainer as ChaiTrainer
 
@@ -33,7 +33,8 @@ _EXPORTS = {
     "ChaiNegotiationPipeline": "pipeline",
     "ChaiTrainer": "training.critic.trainer",
     "ChaiTrainingArguments": "training.critic.arguments",
-    **dict.fromkeys(("ChatProposer", "ProposerUnavailable"), "chat.proposer"),
+    "ChatProposer": "chat.proposer",
+    "ProposerUnavailable": "speaking.proposers",
     "DEFAULT_MODEL": "files",
     "estimate_revenue": "evaluation.estimate",
     "load_dialogues": "data.load",

@@ -1,4 +1,4 @@
-"""`ChaiNegotiationPipeline`: read, propose, guard, score, select."""
+"""`ChaiNegotiationPipeline`: read, propose, score, guard, select."""
 
 import copy
 import math
@@ -7,9 +7,8 @@ import os
 import random
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -17,12 +16,11 @@ import torch
 from transformers import AutoTokenizer, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from chai_hf.chat.proposer import ChatProposer, ProposerUnavailable
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import ENDINGS, SYSTEM, Dialogue, parse_dialogue
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.state import State
 from chai_hf.files import DEFAULT_MODEL
 from chai_hf.model.checkpoint import not_a_seller
 from chai_hf.model.config import WORDINGS
@@ -32,16 +30,14 @@ from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.model.proposer.proposer import Proposals, Proposer, Request
 from chai_hf.reading.reader import Reader
 from chai_hf.reading.transcript import get_reader, read_turns
-from chai_hf.speaking.brief import Stance, stances
-from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto, holds
+from chai_hf.speaking.candidates import Candidate, CandidateMaker, Veto
 from chai_hf.speaking.guard.meaning import Guard
 from chai_hf.speaking.guard.screening import Slate, screen
-from chai_hf.speaking.proposers import AnyProposer, ask
+from chai_hf.speaking.proposers import AnyProposer, Draft, Task, as_writer
 
 TASK = "chai-negotiation"
 MAX_SAMPLES = 100
 """The limit on `num_utterances`, and on `num_prices`."""
-_CHATS_AT_ONCE = 16
 
 Filter = Callable[[dict[str, Any], Mapping[str, Any]], str | None]
 Job = tuple[Mapping[str, Any], State]
@@ -96,6 +92,21 @@ class Options:
         if not isinstance(self.filters, list | tuple) or not all(map(callable, self.filters)):
             raise ValueError("filters: must be a list of functions, each taking (candidate, dialogue)")
 
+    @property
+    def guarded(self) -> bool:
+        """Whether a model judges what the words mean."""
+        return bool(self.rules) and self.wording == "natural"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A dialogue's scored candidates, and what they were made from."""
+
+    slate: Slate
+    moves: list[Move]
+    proposals: Proposals
+    options: Options
+
 
 class ChaiNegotiationPipeline(Pipeline):
     """Answers a dialogue, or a list of them, as the seller. A call takes `batch_size` and the fields of `Options`.
@@ -140,15 +151,14 @@ class ChaiNegotiationPipeline(Pipeline):
         super().__init__(model.eval(), model.tokenizer, **({"task": TASK} | kwargs))
         self.reader = model.reader if reader is None else get_reader(reader)
         self.proposer = Proposer(model, model.tokenizer, backend, cache_mb)
-        self.own_proposer, self._guard, self._engine = proposer, guard, (backend, cache_mb)
-        defaults = self._options()
-        if defaults.rules and defaults.wording == "natural":
+        self.own_proposer, self._own_guard, self._engine = proposer, guard, (backend, cache_mb)
+        if self._options().guarded:
             self.guard  # noqa: B018  # what cannot be loaded fails now, and not before a buyer
 
     @cached_property
     def guard(self) -> Any:
         """The guard on meaning. It is loaded only for natural wording."""
-        guard = self.model.guard if self._guard is None else self._guard
+        guard = self.model.guard if self._own_guard is None else self._own_guard
         guard = guard if hasattr(guard, "reasons") else Guard.from_pretrained(guard)
         network: Any = getattr(guard, "load", list)()
         if isinstance(guard, Guard) and self._engine[0] in ("auto", "native"):
@@ -187,8 +197,11 @@ class ChaiNegotiationPipeline(Pipeline):
         for start in range(0, len(good), size):
             batch = good[start : start + size]
             jobs = [(dialogues[at], results[at]) for at in batch]
-            for index, scored in zip(batch, self._scored(jobs, options), strict=True):
-                results[index] = self.postprocess(scored)
+            proposed = self._propose(jobs, options)
+            scored = self._score(jobs, proposed, options)
+            self._guard(scored, options)
+            for index, item in zip(batch, scored, strict=True):
+                results[index] = self._select(item)
         return [{"error": str(result)} if isinstance(result, ValueError) else result for result in results]
 
     def _options(self, **options: Any) -> Options:
@@ -211,6 +224,81 @@ class ChaiNegotiationPipeline(Pipeline):
         Options(**options)
         return {}, options, {}
 
+    def _read(self, dialogues: list[Any]) -> list[State | ValueError]:
+        """Each dialogue's state, or why it cannot be answered. All of their turns are read in one batch."""
+        results = [_attempt(parse_dialogue, dialogue) for dialogue in dialogues]
+        readings = iter(read_turns([item for item in results if isinstance(item, Dialogue)], self.reader))
+        return [_attempt(_open_state, item, next(readings)) if isinstance(item, Dialogue) else item for item in results]
+
+    def _propose(self, jobs: list[Job], options: Options) -> list[tuple[Draft, Proposals]]:
+        """Each dialogue's draft. The language model embeds its utterances, or samples them where it has none."""
+        count, banned, wording = options.num_utterances, tuple(options.banned_words), options.wording
+        tasks = [
+            Task(*job, count, banned, wording if options.rules else None, partial(self._ranked_moves, job, options))
+            for job in jobs
+        ]
+        drafts = as_writer(self.own_proposer).drafts(tasks)
+        for fault in dict.fromkeys(draft.fault for draft in drafts if draft.fault):
+            warnings.warn(f"{fault}; the seller's own wording is used", RuntimeWarning, stacklevel=2)
+        requests = [self._request(state, draft, options) for (_, state), draft in zip(jobs, drafts, strict=True)]
+        return list(zip(drafts, self.proposer.propose(requests), strict=True))
+
+    def _score(self, jobs: list[Job], proposed: list[tuple[Draft, Proposals]], options: Options) -> list[Scored]:
+        """Pair each legal move with the utterances that pass the checks by code, and score the pairs."""
+        rules, whole, scored = bool(options.rules), options.return_candidates or options.temperature > 0, []
+        for (dialogue, state), (draft, proposals) in zip(jobs, proposed, strict=True):
+            rng, utterances = random.Random(proposals.seed), [*(draft.utterances or ()), *proposals.utterances]
+            prices = counter_prices(self.model, state, options.num_prices, rules, rng)
+            moves = [move for move in legal_moves(state, prices, rules) if draft.moves is None or move in draft.moves]
+            maker = CandidateMaker(state, utterances, rng, rules, str(options.wording), list(options.banned_words))
+            candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=options.guarded)
+            slate = Slate(maker, candidates, self.score(state, candidates, proposals), whole)
+            slate.fallbacks += ["write"] * bool(draft.fault)
+            scored.append(Scored(slate, moves, proposals, options))
+        return scored
+
+    def _guard(self, scored: list[Scored], options: Options) -> None:
+        """Have a model judge the meaning of the candidates that could be sent."""
+        if options.guarded:
+            screen([item.slate for item in scored], self.guard)
+
+    def _select(self, scored: Scored) -> dict[str, Any]:
+        """The best candidate that is fit to send, or with a temperature a drawn one."""
+        slate, maker, options = scored.slate, scored.slate.maker, scored.options
+        fit = list(slate.sendable()) if options.guarded else slate.ranked
+        if not fit:
+            plain = maker.last_resort(scored.moves)
+            fit = [(plain, self.score(maker.state, [plain], scored.proposals)[0])]
+        replies = [
+            item.as_reply(maker.state) | {"score": score, "fallbacks": list(slate.fallbacks)}
+            for item, score in fit[: None if slate.whole else 1]
+        ]
+        reply = replies[0]
+        if options.temperature > 0:
+            weights = [math.exp((item["score"] - reply["score"]) / options.temperature) for item in replies]
+            reply = maker.rng.choices(replies, weights)[0]
+        filtered = list({tuple(item.values()): item for item in maker.filtered}.values())
+        return reply | ({"candidates": replies, "filtered": filtered} if options.return_candidates else {})
+
+    def _request(self, state: State, draft: Draft, options: Options) -> Request:
+        seed, strict = int(options.seed or 0), options.wording == "strict"
+        if draft.utterances is None:
+            return self.proposer.request(state, options.num_utterances, bool(options.rules), seed, strict=strict)
+        return Request(state.public(), (), seed, given=draft.utterances)
+
+    def _ranked_moves(self, job: Job, options: Options) -> list[Move]:
+        """The moves in the critic's order, before any wording. With a temperature, the first is a drawn one."""
+        silent = Draft(())
+        context = self.proposer.propose([self._request(job[1], silent, options)])[0]
+        slate = self._score([job], [(silent, context)], options)[0].slate
+        noise = [-options.temperature * math.log(slate.maker.rng.expovariate(1)) for _ in slate.ranked]  # Gumbel's
+        ranked = sorted(zip(slate.ranked, noise, strict=True), key=lambda pair: -pair[0][1] - pair[1])
+        return [candidate.move for (candidate, _), _ in ranked]
+
+    def score(self, state: State, candidates: Sequence[Candidate], proposals: Proposals) -> list[float]:
+        """The Q-value of each candidate."""
+        return score_candidates(self.model, state, candidates, proposals.embeddings)
+
     def preprocess(self, dialogue: Any) -> Job:
         """Check a dialogue, read it and derive its state."""
         (state,) = self._read([dialogue])
@@ -218,99 +306,15 @@ class ChaiNegotiationPipeline(Pipeline):
             raise state
         return dialogue, state
 
-    def _read(self, dialogues: list[Any]) -> list[State | ValueError]:
-        """Each dialogue's state, or why it cannot be answered. All of their turns are read in one batch."""
-        results = [_attempt(parse_dialogue, dialogue) for dialogue in dialogues]
-        readings = iter(read_turns([item for item in results if isinstance(item, Dialogue)], self.reader))
-        return [_attempt(_open_state, item, next(readings)) if isinstance(item, Dialogue) else item for item in results]
+    def _forward(self, job: Job, **given: Any) -> Scored:
+        options = self._options(**given)
+        scored = self._score([job], self._propose([job], options), options)
+        self._guard(scored, options)
+        return scored[0]
 
-    def _forward(self, job: Job, **options: Any) -> dict[str, Any]:
-        return self._scored([job], self._options(**options))[0]
-
-    @torch.no_grad()
-    def _scored(self, batch: list[Job], options: Options) -> list[dict[str, Any]]:
-        """Propose for the whole batch, score each dialogue's candidates, and guard those that could be sent."""
-        rules, wording = bool(options.rules), str(options.wording)
-        guarded = rules and wording == "natural"
-        whole = options.return_candidates or options.temperature > 0
-        asked = self._requests(batch, options)
-        slates = []
-        for (dialogue, state), (request, only), proposals in zip(
-            batch, asked, self.proposer.propose([request for request, _ in asked]), strict=True
-        ):
-            rng, utterances = random.Random(proposals.seed), [*request.given, *proposals.utterances]
-            maker = CandidateMaker(state, utterances, rng, rules, wording, list(options.banned_words))
-            moves = self._moves(state, options, rng)
-            moves = [move for move in moves if only is None or _stance(move, state) in (only, None)]
-            candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=guarded)
-            slates.append((Slate(maker, candidates, self.score(state, candidates, proposals), whole), moves, proposals))
-        if guarded:
-            screen([slate for slate, _, _ in slates], self.guard)
-        scored = []
-        for slate, moves, proposals in slates:
-            maker, fit = slate.maker, list(slate.sendable()) if guarded else slate.ranked
-            if not fit:
-                plain = maker.last_resort(moves)
-                fit = [(plain, self.score(maker.state, [plain], proposals)[0])]
-            replies = [item.as_reply(maker.state) | {"score": score} for item, score in fit[: None if whole else 1]]
-            filtered = list({tuple(item.values()): item for item in maker.filtered}.values())
-            scored.append({"candidates": replies, "filtered": filtered, "rng": maker.rng, "options": options})
-        return scored
-
-    def _moves(self, state: State, options: Options, rng: random.Random) -> list[Move]:
-        rules = bool(options.rules)
-        return legal_moves(state, counter_prices(self.model, state, options.num_prices, rules, rng), rules)
-
-    def _requests(self, batch: list[Job], options: Options) -> list[tuple[Request, Stance | None]]:
-        """What the language model is to sample or embed for each dialogue, and any stance that its reply must keep to.
-
-        A function words every stance. A chat model gets one request, for the stance that the critic prefers.
-        """
-        own, rules, seed = self.own_proposer, bool(options.rules), int(options.seed or 0)
-        strict = options.wording == "strict"
-        local = [self.proposer.request(state, options.num_utterances, rules, seed, strict=strict) for _, state in batch]
-        if own is None:
-            return [(request, None) for request in local]
-        silent = [replace(request, acts=(), holding=()) for request in local]
-        wanted = [stances(request.state, rules) for request in local]
-        if chatting := isinstance(own, ChatProposer):
-            contexts = self.proposer.propose(silent)
-            wanted = [self._preferred(*item, options) for item in zip(batch, wanted, contexts, strict=True)]
-
-        def delegate(at: int) -> tuple[Request, Stance | None] | ProposerUnavailable:
-            count, wording = options.num_utterances, options.wording if rules else None
-            try:
-                given = ask(own, *batch[at], wanted[at], count, list(options.banned_words), wording)
-            except ProposerUnavailable as fault:
-                return fault
-            return replace(silent[at], given=given), wanted[at][0] if chatting and given else None
-
-        with ThreadPoolExecutor(_CHATS_AT_ONCE) as pool:
-            answers = list((pool.map if chatting else map)(delegate, range(len(batch))))
-        for fault in dict.fromkeys(str(answer) for answer in answers if isinstance(answer, ProposerUnavailable)):
-            warnings.warn(f"{fault}; the seller's own wording is used", RuntimeWarning, stacklevel=2)
-        return [(local[at], None) if isinstance(item, Exception) else item for at, item in enumerate(answers)]
-
-    def _preferred(self, job: Job, worded: list[Stance], context: Proposals, options: Options) -> list[Stance]:
-        """Of the stances that may be worded, that of the best move before any wording; none if none is open."""
-        (dialogue, state), rng = job, random.Random(context.seed)
-        maker = CandidateMaker(state, [], rng, bool(options.rules))
-        candidates = maker.pair(self._moves(state, options, rng), _veto(options.filters, dialogue, state))
-        ranked = sorted(zip(self.score(state, candidates, context), candidates, strict=True), key=lambda pair: -pair[0])
-        return [stance for _, item in ranked if (stance := _stance(item.move, state)) and stance in worded][:1]
-
-    def score(self, state: State, candidates: Sequence[Candidate], proposals: Proposals) -> list[float]:
-        """The Q-value of each candidate."""
-        return score_candidates(self.model, state, candidates, proposals.embeddings)
-
-    def postprocess(self, scored: dict[str, Any]) -> dict[str, Any]:
+    def postprocess(self, scored: Scored) -> dict[str, Any]:
         """Select among the scored candidates, by the options that `forward` had."""
-        candidates, options = scored["candidates"], scored["options"]
-        reply = candidates[0]
-        if options.temperature > 0:
-            weights = [math.exp((item["score"] - reply["score"]) / options.temperature) for item in candidates]
-            reply = scored["rng"].choices(candidates, weights)[0]
-        return reply | ({"candidates": candidates, "filtered": scored["filtered"]} if options.return_candidates else {})
+        return self._select(scored)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """See `ChaiCriticModel.save_pretrained`."""
@@ -329,7 +333,7 @@ class ChaiNegotiationPipeline(Pipeline):
             warnings.warn("your own reader is code, and is not saved; pass it as reader= after loading", stacklevel=3)
         if self.own_proposer is not None:
             warnings.warn("your own proposer is not saved; pass it as proposer= after loading", stacklevel=3)
-        if self._guard is not None:
+        if self._own_guard is not None:
             warnings.warn("your own guard is not saved; pass it as guard= after loading", stacklevel=3)
         return model
 
@@ -341,11 +345,6 @@ def _is_many(inputs: Any) -> bool:
 def _each(inputs: Any) -> Iterator[Any]:
     """A torch data set may have only a length and items."""
     return iter(inputs) if isinstance(inputs, Iterable) else (inputs[at] for at in range(len(inputs)))
-
-
-def _stance(move: Move, state: State) -> Stance | None:
-    """A formal move has none."""
-    return (move.act, holds(move, state) if move.act == Act.ASK else None) if move.act.type == "message" else None
 
 
 def _attempt(job: Callable[..., Any], *arguments: Any) -> Any:

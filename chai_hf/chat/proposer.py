@@ -5,15 +5,20 @@ import json
 import math
 import re
 import threading
-from collections.abc import Mapping
-from concurrent.futures import Future
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
+from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.placing import mask_amounts
 from chai_hf.dialogue.reading import Amount
-from chai_hf.dialogue.state import PRICE
+from chai_hf.dialogue.state import PRICE, Act, State
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise
+from chai_hf.speaking.brief import Stance, stances
+from chai_hf.speaking.candidates import holds
+from chai_hf.speaking.proposers import Draft, ProposerUnavailable, Task, ask
 
 _RULES = f"""You write one short chat message to a buyer, as the assistant of the owner of an item for sale.
 - Do what "task" says. First give the "facts" that answer the buyer, and cover the "points".
@@ -37,10 +42,6 @@ _LATEST_TURNS, _LONGEST_TURN, _MOST_TOKENS = 3, 500, 120
 _NO_SUCH_MODEL = re.compile(
     r"model.{0,120}(?:not (?:found|exist|supported)|n't exist)|(?:invalid|unknown) model|pinned", re.I
 )
-
-
-class ProposerUnavailable(RuntimeError):
-    """A proposer has no wording this time. The pipeline warns, and words the reply with its own language model."""
 
 
 class ChatProposer:
@@ -110,6 +111,21 @@ class ChatProposer:
             fault = ProposerUnavailable(f"{self._name()} gave an empty, cut-off or malformed answer")
         raise fault  # out here, so that it holds no request with the key in its headers
 
+    def drafts(self, tasks: Sequence[Task]) -> list[Draft]:
+        """One request for each task, for the kind of message that the critic prefers. They go out together."""
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(self._draft, tasks, [task.ranked_moves() for task in tasks]))
+
+    def _draft(self, task: Task, moves: list[Move]) -> Draft:
+        worded, kinds = (
+            stances(task.state.public(), task.wording is not None),
+            [_stance(move, task.state) for move in moves],
+        )
+        best = [stance for stance in kinds if stance and stance in worded][:1]
+        draft = ask(self, task, best)
+        kept = [move for move, stance in zip(moves, kinds, strict=True) if stance in (*best, None)]
+        return replace(draft, moves=kept) if draft.utterances else draft
+
     def messages(self, dialogue: Mapping[str, Any], brief: Mapping[str, Any]) -> list[dict[str, str]]:
         """The chat that is sent: the rules, one example, and the brief as JSON. Override it for another prompt.
 
@@ -167,6 +183,11 @@ class ChatProposer:
 
     def _name(self) -> str:
         return f"the chat model {self.model!r} at {(self.base_url or 'the Hub').partition('?')[0]}"
+
+
+def _stance(move: Move, state: State) -> Stance | None:
+    """A formal move has none."""
+    return (move.act, holds(move, state) if move.act == Act.ASK else None) if move.act.type == "message" else None
 
 
 def _status(error: Exception) -> int | None:

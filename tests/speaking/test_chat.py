@@ -104,7 +104,7 @@ def test_a_fault_falls_back_to_the_local_wording(chatty, seller, server, status,
     server.answer = lambda _: (status, body)
     with pytest.warns(RuntimeWarning, match="'parrot'.*own wording is used") as caught:
         reply = chatty(LOW, wording="strict")
-    assert reply == seller(LOW, wording="strict") and KEY not in str(caught[0].message)
+    assert reply == seller(LOW, wording="strict") | {"fallbacks": ["write"]} and KEY not in str(caught[0].message)
 
 
 def test_a_slow_or_absent_server_falls_back(chatty, server):

@@ -87,6 +87,7 @@ class Candidate(BaseModel):
     source: Literal["proposer", "plain", "formal"]
     status: Literal["open", "agreed", "sold", "closed"]
     agreed_price: float | None
+    fallbacks: list[Literal["read", "write", "check"]] = []
     handoff: str | None = Field(description="Why the owner should look, if they should.")
 
 

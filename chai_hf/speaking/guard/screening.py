@@ -23,6 +23,8 @@ class Slate:
         self.maker, self.whole = maker, whole
         self.ranked = sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1])
         self.verdicts: dict[_Key, str | None] = {}
+        self.fallbacks: list[str] = []
+        """Of `read`, `write` and `check`, the jobs for which the local part stood in."""
 
     def wanted(self) -> list[_Key]:
         """The wordings to judge next; none once the reply is settled."""
