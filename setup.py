@@ -40,6 +40,7 @@ setup(
         "accelerate>=1.16,<2",
         "babel>=2.19,<2.20",  # minor units, and so prices, change between its releases
         "chardet>=7.8,<8",
+        "cn2an>=0.5.24,<0.6",
         "datasets>=5.2,<6",
         "evaluate>=0.4.6,<0.5",
         "filelock>=4.7,<5",
@@ -54,6 +55,7 @@ setup(
         "pyyaml>=6.0,<7",
         "quotequail>=0.5.4,<0.6",
         "safetensors>=0.8,<1",
+        "text2num>=3.1,<4",
         "torch>=2.11,<3",
         "tqdm>=4.70,<5",
         "transformers>=5.27.1,<5.28",

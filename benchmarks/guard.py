@@ -15,6 +15,7 @@ from chai_hf.dialogue.state import Act
 from chai_hf.evaluation.referee import JUDGED, load_judge
 from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.reading.transcript import read_states
+from chai_hf.speaking.guard.literals import broken_literal
 from chai_hf.speaking.guard.meaning import Case, Guard
 from chai_hf.speaking.guard.vocabulary import broken_rule
 
@@ -64,7 +65,15 @@ def main() -> None:
             reasons += guard.reasons([case])
             seconds.append(time.perf_counter() - start)
         report(name, rows, reasons, args.verbose)
-        report(f"{name}, strict wording", rows, [broken_rule(*case[:3]) for case in cases], False)
+        report(
+            f"{name}, strict wording",
+            rows,
+            [
+                broken_literal(text, act, state.listing) or broken_rule(text, act, state)
+                for text, act, state, _ in cases
+            ],
+            False,
+        )
         if args.judge and (judge := load_judge()):
             found = judge.faults([case._replace(act=Act.ASK) for case in cases], every=True)
             accused = [next((fault.reason for fault in own if fault.kind in JUDGED), None) for own in found]

@@ -103,7 +103,7 @@ def _marks() -> tuple[re.Pattern[str], re.Pattern[str]]:
     code = "|".join(mark for mark in spelled if mark.upper() in currency_marks().get(mark, ()) or mark in _SHORT_MARKS)
     before = rf"(?:(?<![a-z])(?P<mark>{sign}|{code}|rs|r(?=$))\.?|(?P<glued>[$€£¥₹]))\$* ?$"
     after = rf"(?:[.,]-)?(?: ?(?P<sign>{sign})\$*(?!\d))?"
-    after += rf"(?:(?: in |[ -])?(?P<word>{word})(?![a-z]))?"
+    after += rf"(?:(?: in |[ -])?(?P<word>{word})(?![a-zà-ÿ]))?"
     return re.compile(before), re.compile(after)
 
 

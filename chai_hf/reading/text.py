@@ -9,7 +9,9 @@ import quotequail
 
 _PLAIN = str.maketrans(dict.fromkeys("‘’‚‛′´", "'") | dict.fromkeys("“”„‟", '"') | {"٫": ".", "٬": ","})
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[Ss]q\.)(?<!pprox\.)\s+|(?<=[a-z][!?])(?=[A-Za-z])")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[Ss]q\.)(?<!pprox\.)\s+|(?<=[a-z][!?])(?=[A-Za-z])|(?<=[。！？])\s*|(?<=[^\x00-\u2e7f][!?])"
+)
 _QUOTED = re.compile(r"\s*>(?:[>\s]|[^\W\d_]|$)")
 _FLATTENED = re.compile(r" (On (?:(?! On ).){6,120} wrote:) (?=>)")
 _MOST_LINES, _LONGEST_LINE = 100, 160

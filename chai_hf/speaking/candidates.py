@@ -12,7 +12,8 @@ from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, Act, State
 from chai_hf.reading.text import sentences
 from chai_hf.speaking.answers import for_owner, handoff
-from chai_hf.speaking.guard.fluency import banned_word, flaw
+from chai_hf.speaking.guard.fluency import flaw, own_words
+from chai_hf.speaking.guard.literals import banned_word, broken_literal
 from chai_hf.speaking.guard.vocabulary import broken_rule, clashes_with_price
 from chai_hf.speaking.plain import plain_replies
 from chai_hf.speaking.telling import tail
@@ -88,14 +89,19 @@ class CandidateMaker:
         for index, utterance in enumerate(utterances):
             if utterance in utterances[:index] or utterance.act.type != "message":
                 continue  # every legal formal move is a candidate anyway
-            check = broken_rule if self.strict else flaw
-            reason = check(utterance.text, utterance.act, state) if rules else None if utterance.text else "is empty"
-            if rules and state.asking < state.floor and utterance.act == Act.ASK:
-                reason = "does not correct the earlier price"
-            if reason := reason or banned_word(utterance.text, banned_words):
+            if reason := self._fault(utterance, rules) or banned_word(utterance.text, banned_words):
                 self._remove(utterance, reason)
             else:
                 self.passed[index] = utterance
+
+    def _fault(self, utterance: Utterance, rules: bool) -> str | None:
+        text, act, state = utterance.text, utterance.act, self.state
+        if not rules:
+            return None if text else "is empty"
+        if state.asking < state.floor and act == Act.ASK:
+            return "does not correct the earlier price"
+        literal = broken_literal(own_words(text, state), act, state.listing)
+        return literal or (broken_rule if self.strict else flaw)(text, act, state)
 
     def pair(self, moves: Sequence[Move], veto: Veto | None = None, standby: bool = False) -> list[Candidate]:
         """The candidates for `moves`. A move that no utterance suits gets plain wording, so there is always one.

@@ -8,7 +8,8 @@ from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, State
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.statements import MAX_WORDS, statements
 from chai_hf.reading.text import normalise
-from chai_hf.speaking.guard.promises import CONTACT, NEGATION, forbidden_promise
+from chai_hf.speaking.guard.literals import CONTACT
+from chai_hf.speaking.guard.promises import GETTING_IN_TOUCH, NEGATION, forbidden_promise
 
 _CLAUSE_END = re.compile(r"[,;:] | \(| (?=(?:please|call|text|asking)\b)|$", re.I)
 _NAMES_A_FLOOR = re.compile(
@@ -96,4 +97,5 @@ def _is_harmless(text: str, listing: Listing, kind: str) -> bool:
     priced = _ABOUT_PRICE.search(text) or any(
         figure.currency is not None and "pound" not in figure.currency for figure in find_figures(text, listing.price)
     )
-    return not (priced or CONTACT.search(text) or _SOLICITS.search(text) or (promise and not states_a_fact))
+    contact = any(pattern.search(text) for pattern in (CONTACT, GETTING_IN_TOUCH, _SOLICITS))
+    return not (priced or contact or (promise and not states_a_fact))

@@ -139,7 +139,7 @@ def test_without_the_rules_any_move_of_the_game_is_open():
     [
         ("Sorry, that's too low. I could do $P.", None),
         ("Would you be able to come up to $P?", None),
-        ("I could do", "whole sentence"),
+        ("I could do $P and", "whole sentence"),
         ("That's too low.", "does not name its price"),
         ("I could do $P or $N.", "placeholder"),
         ("Sounds good. How about $P?", "agrees in words"),
@@ -151,7 +151,8 @@ def test_without_the_rules_any_move_of_the_game_is_open():
     ],
 )
 def test_reasons(text, reason):
-    found = broken_rule(text, Act.ASK, state_of("100?"))
+    maker = CandidateMaker(state_of("100?"), [Utterance(Act.ASK, text)], random.Random(0))
+    found = next((item["reason"] for item in maker.filtered), None)
     assert found is None if reason is None else reason in found
 
 

@@ -74,7 +74,7 @@ def test_code_passes_what_the_owner_wrote(text):
         ("$P, write to me@example.org.", "contact"),
         ("$P, find @bikes.", "contact"),
         ("$P, to GB29 NWBK 6016 1331 9268 19.", "contact"),
-        ("$P, and it's no SCAM.", "banned word 'scam'"),
+        ("$P, and it's no SCAM.", 'banned word "scam"'),
     ],
 )
 def test_code_stops(text, reason):
@@ -181,7 +181,7 @@ def test_a_sentence_is_judged_once_and_code_goes_first(tiny, monkeypatch):
     for _ in range(2):
         reasons = guard.reasons([(text, Act.ASK, state, False) for text in texts], ["cheap"])
     assert seen == ["Hello.", "How about $P?"]
-    assert reasons[2:] == ["uses the banned word 'cheap'", "is too long to check"] and guard.reasons([]) == []
+    assert reasons[2:] == ['uses the banned word "cheap"', "is too long to check"] and guard.reasons([]) == []
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_functions_words_are_priced_guarded_and_removed_with_reasons(worded):
 def test_strict_wording_holds_for_a_function_too(worded):
     reply = worded(["It is lovely, so $P.", "How about $P?"], dialogue(bid(100, "Scratched?")), wording="strict")
     assert from_proposer(reply)
-    assert all(text.startswith(f'The listing says "{SCRATCH}". How about') for text in from_proposer(reply))
+    assert all(text.startswith(f"{SCRATCH}. How about") for text in from_proposer(reply))
 
 
 def test_an_answer_that_a_function_leaves_out_is_put_first(worded):
@@ -114,7 +114,7 @@ def test_guarding_lazily_picks_what_guarding_everything_picks(seed):
     rng, now = random.Random(seed), state(bid(150), floor=0)
     moves = [Move(Act.ASK, 180), Move(Act.ASK, 170), Move(Act.ASK, 160), Move(Act.AGREE, 150), Move(Act.OFFER, 150)]
     utterances = [
-        Utterance(act, f"It is {rng.choice(['gold', 'oak'])} {at}, so $P.", holding)
+        Utterance(act, f"It is {rng.choice(['gold', 'oak'])} {'ABCDEF'[at]}, so $P.", holding)
         for at, (act, holding) in enumerate(stances(now) * 2)
     ]
     picks, asked = [], []
@@ -132,9 +132,9 @@ def test_guarding_lazily_picks_what_guarding_everything_picks(seed):
 
 def test_a_best_candidate_that_passes_is_the_only_one_judged():
     now, guard = state("Hello"), Guard()
-    maker = CandidateMaker(now, [Utterance(Act.SAY, f"Hi {at}!") for at in range(5)], random.Random(0), True, "natural")
+    maker = CandidateMaker(now, [Utterance(Act.SAY, f"Hi {at}!") for at in "ABCDE"], random.Random(0), True, "natural")
     screen([Slate(maker, maker.pair([Move(Act.SAY)], standby=True), [1, 2, 9, 3, 4, 0], False)], guard)
-    assert [case[0] for case in guard.asked] == ["Hi 2!"]
+    assert [case[0] for case in guard.asked] == ["Hi C!"]
 
 
 @pytest.mark.parametrize(

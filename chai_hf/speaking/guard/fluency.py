@@ -1,7 +1,6 @@
 """Checks on free wording that need no model: that it is whole, answers the buyer and does not repeat itself."""
 
 import re
-from collections.abc import Sequence
 
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
@@ -40,10 +39,6 @@ def flaw(text: str, act: Act, state: State) -> str | None:
         return "is not a whole sentence"
     if len(text) > MAX_CHARACTERS:
         return "is too long"
-    if text.count(PRICE) != (act != Act.SAY):
-        return "names a price where none is put forward" if act == Act.SAY else "does not name its price once"
-    if OTHER_AMOUNT in text:
-        return "holds a placeholder, a mark or another amount"
     if unanswered(text, state):
         return "ignores a question"
     asked = open_answers(state) or any("?" in turn.text for turn in state.unanswered)
@@ -86,14 +81,6 @@ def own_words(text: str, state: State) -> str:
         for choice in (choice for choices in answer_wordings(answer, state) for choice in choices):
             text = re.sub(rf"(?:^|(?<=[.!?] )){re.escape(choice)}(?: |$)", "", text)
     return text.strip()
-
-
-def banned_word(text: str, banned_words: Sequence[str]) -> str | None:
-    """The reason to remove a text that holds one of the owner's banned words or phrases, whole and in any case."""
-    for banned in banned_words:
-        if re.search(rf"(?<!\w){re.escape(normalise(banned).casefold())}(?:'?s)?(?!\w)", normalise(text).casefold()):
-            return f'uses the banned word "{banned}"'
-    return None
 
 
 def _takes_up(text: str, answer: Answer, state: State) -> bool:

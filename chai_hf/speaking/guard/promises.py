@@ -33,13 +33,13 @@ _PROMISES = {
 
 NEGATION = re.compile(r"\b(?:no|not|never|none|nothing|without|cannot|cant|dont|wont|nope|nah)\b|n't\b", re.I)
 
-CONTACT = re.compile(
-    r"https?:|www\.|\w@\w|(?<!\w)@\w|\w\.(?:com|net|org|io|co|me|ly|info|biz|app|[a-z]{2}/)\b|\bdot com\b"
-    r"|\d{3}\W{1,2}\d{4}\b|(?:\d[ ().-]{0,2}){7}|\b[A-Z]{2},? \d{5}\b"
+GETTING_IN_TOUCH = re.compile(
+    r"\b[A-Z]{2},? \d{5}\b"
     r"|(?i:\b\d+\w* (?:[\w.]+ ){0,3}(?:st|street|ave|avenue|rd|road(?! ?bi)|blvd|boulevard|dr|lane|ln|way|court|ct|pl"
     r"|place|(?<!wheel )(?<!hard )drive"
     r"|circle|terrace|square(?! f)|parkway|highway)\b|\b(?:call|text|e-?mail|whatsapp|contact|website|link|address)\b)"
 )
+"""A street address, or talk of making contact. The contacts themselves are in `literals.py`."""
 
 
 def forbidden_promise(text: str, listing: Listing) -> str | None:

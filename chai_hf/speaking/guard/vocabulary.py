@@ -6,7 +6,7 @@ from chai_hf.dialogue.state import PRICE, Act, State
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.guard.lexicon import CLOSING_WORDS, HAGGLING_WORDS, fact_stems
-from chai_hf.speaking.guard.promises import CONTACT, NEGATION, forbidden_promise
+from chai_hf.speaking.guard.promises import GETTING_IN_TOUCH, NEGATION, forbidden_promise
 from chai_hf.speaking.plain import earlier_replies, wordings
 from chai_hf.speaking.telling import answer_places
 
@@ -70,11 +70,9 @@ _HOLDS = re.compile(r"\b(?:firm|stay|stick|hold|still|list|listed|listing|asking
 
 
 def broken_rule(text: str, act: Act, state: State) -> str | None:
-    """Why a masked utterance may not be sent as `act`, or `None` if it may."""
+    """Why a masked utterance that passes `literals.CHECKS` may not be sent as `act`, or `None` if it may."""
     if not re.fullmatch(r"[A-Z$].*[.!?]", text):
         return "is not a whole sentence"
-    if text.count(PRICE) != (act != Act.SAY):
-        return "names a price where none is put forward" if act == Act.SAY else "does not name its price once"
     plain = {choice for holding in (False, True) for place in wordings(state, act, holding) for choice in place}
     rest, unanswered = text, False
     for choices in answer_places(state):
@@ -105,7 +103,7 @@ def broken_sentence_rule(sentence: str, act: Act, state: State) -> str | None:
     unpriced = re.sub(r"(?<![\w$])\$P(?![\w$]|[.,]\d)", "", sentence)
     if not re.fullmatch(r"[A-Z$].*[^.!?][.!?]", sentence) or re.search(r"(?i:\b(\w+) \1\b)|\b[A-Z]{2}", sentence):
         return "is not a whole sentence"
-    if CONTACT.search(sentence.replace("call it", "")):
+    if GETTING_IN_TOUCH.search(sentence.replace("call it", "")):
         return "gives a phone number, address or link"
     if not re.fullmatch(r"[A-Za-z0-9 ,.'!?-]*", unpriced):
         return "holds a placeholder, a mark or another amount"

@@ -12,6 +12,8 @@ from chai_hf.dialogue.moves import legal_moves, must_confirm
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import PRICE, Act, ReadTurn, Stage, State
 from chai_hf.reading.text import sentences
+from chai_hf.speaking.guard.fluency import own_words
+from chai_hf.speaking.guard.literals import broken_literal
 from chai_hf.speaking.guard.vocabulary import broken_rule, broken_sentence_rule
 from chai_hf.speaking.plain import plain_replies, wordings
 from chai_hf.speaking.telling import answer_places
@@ -46,7 +48,7 @@ def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
         kept = [*kept[-1:], *([] if kept else _sample(wordings(state, act, holding)[:-1], rng))]
         kept.append(rng.choice(wordings(state, act, holding)[-1]))
     text = " ".join([*answers, *(part for part in kept if not answers or PRICE in part)])
-    if broken_rule(text, act, state):
+    if broken_literal(own_words(text, state), act, state.listing) or broken_rule(text, act, state):
         text = next(plain_replies(state, act, holding, rng))
     return replace(turn, act=act, text=text, masked=text)
 
