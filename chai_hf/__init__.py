@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from chai_hf.reading.reader import Reader as Reader
     from chai_hf.speaking.proposers import ProposerUnavailable as ProposerUnavailable
     from chai_hf.training.critic.arguments import ChaiTrainingArguments as ChaiTrainingArguments
+    from chai_hf.training.critic.methods.base import Method as Method
     from chai_hf.training.critic.trainer import ChaiTrainer as ChaiTrainer
+    from chai_hf.training.recipe import train_critic as train_critic
 
 __version__ = "0.2.0"
 
@@ -38,8 +40,10 @@ _EXPORTS = {
     "DEFAULT_MODEL": "files",
     "estimate_revenue": "evaluation.estimate",
     "load_dialogues": "data.load",
+    "Method": "training.critic.methods.base",
     "read_price": "reading.prices",
     "Reader": "reading.reader",
+    "train_critic": "training.recipe",
     **dict.fromkeys(("Amount", "Question", "Reading"), "dialogue.reading"),
 }
 __all__ = list(_EXPORTS)

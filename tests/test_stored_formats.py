@@ -9,7 +9,7 @@ import torch
 from support import dialogue
 from transformers import AutoTokenizer
 
-from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline, Reader, load_dialogues
+from chai_hf import DEFAULT_MODEL, ChaiCriticModel, ChaiNegotiationPipeline, Reader, Reading, load_dialogues
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
 from chai_hf.model.critic.features import action_features, candidate_rows, state_features
@@ -34,6 +34,17 @@ def test_a_seller_gives_the_scores_it_gave(folder, stored):
     scores = model(torch.tensor(EXPECTED["states"]), hidden, torch.tensor(EXPECTED["candidates"])).scores
     assert scores[0].tolist() == pytest.approx(EXPECTED["scores"], abs=1e-4)
     assert ChaiNegotiationPipeline(model)(dialogue("150?"))["price"] >= 150
+
+
+def test_known_values_of_format_2_give_the_scores_they_gave_and_keep_them_when_saved_again(stored):
+    folder = STORED.parent / "2/critic"
+    expected = json.loads((folder / "expected.json").read_text())
+    state = read_states(expected["dialogue"], lambda *_: Reading(embedding=[0.1, 0.2, -0.1, 0]))[-1]
+    ChaiCriticModel.from_pretrained(folder).save_pretrained("again")
+    for model in map(ChaiCriticModel.from_pretrained, (folder, "again")):
+        embeddings = torch.ones(1, 2, len(model.state_text.mean)) / 50
+        scores = model(torch.tensor(model.describe(state))[None], embeddings, torch.tensor([expected["candidates"]]))
+        assert scores.scores[0].tolist() == pytest.approx(expected["scores"], abs=1e-4)
 
 
 def test_a_proposer_is_that_of_its_seller(stored):
@@ -71,11 +82,11 @@ def tokenizer():
     return AutoTokenizer.from_pretrained(DEFAULT_MODEL)
 
 
-def test_a_version_1_seller_gets_the_default_reader_and_is_saved_as_version_2(stored):
+def test_a_version_1_seller_gets_the_default_reader_and_is_saved_as_version_3(stored):
     model = ChaiCriticModel.from_pretrained("seller")
     assert model.reader is Reader.from_pretrained()
     model.save_pretrained("again")
-    assert ChaiCriticModel.from_pretrained("again").config.format_version == 2
+    assert ChaiCriticModel.from_pretrained("again").config.format_version == 3
 
 
 @pytest.mark.parametrize("key", ["format_version", "script_version"])

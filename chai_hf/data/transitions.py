@@ -23,6 +23,8 @@ class Logged:
     outcome: str
     sold_price: float | None
     buyer_target: float | None = None
+    weight: float = 1.0
+    """How many dialogues it counts for in training."""
 
 
 def read_log(dialogues: Iterable[Mapping[str, Any] | Logged], reader: Any = None) -> list[Logged]:

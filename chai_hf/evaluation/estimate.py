@@ -54,7 +54,7 @@ def estimate_revenue(
     known = [logged for logged in log if logged.outcome != "unknown"]
     if not known:
         raise ValueError("dialogues: none has a known result; add an outcome or sold_price (see `chai-hf check`)")
-    earned, buyers = fmean(map(revenue_of, known)), LoggedBuyers(log, seed=seed)
+    earned, buyers = fmean(map(revenue_of, known)), LoggedBuyers(log, seed=seed, reader=seller.model.reader)
     result = {"revenue": earned, "low": 0.0, "high": 1.0, "logged": earned}
     result["deals"] = fmean(logged.outcome == "deal" for logged in known)
     doubts, count = [], len(buyers.answers)

@@ -14,7 +14,7 @@ from chai_hf.dialogue.schema import BUYER, SELLER
 from chai_hf.dialogue.state import State
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
 from chai_hf.evaluation.players import read
-from chai_hf.model.critic.known_values import haggling
+from chai_hf.model.critic.features import haggling
 
 CHOICES = ("counter", "accept", "leave")
 _QUANTILES = np.linspace(0.025, 0.975, 20)

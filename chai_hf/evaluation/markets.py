@@ -17,7 +17,7 @@ from chai_hf.evaluation.arena import MAX_ROUNDS, Scenario, play
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
 from chai_hf.evaluation.players import read
 from chai_hf.evaluation.sellers import plain_reply
-from chai_hf.model.critic.known_values import haggling
+from chai_hf.model.critic.features import haggling
 
 _GOODS = ("desk", "bike", "sofa", "phone", "camera", "guitar", "fridge", "laptop", "mirror", "drill", "tent", "watch")
 _LOOKS = ("Black", "White", "Vintage", "Large", "Small", "Used", "Grey", "Modern", "Blue", "Classic")

@@ -10,7 +10,7 @@ from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import parse_dialogue
 from chai_hf.dialogue.state import Act, State
 from chai_hf.evaluation.players import buyer_limit, read
-from chai_hf.model.critic.scoring import best_moves
+from chai_hf.model.critic.scoring import best_plain
 from chai_hf.reading.transcript import read_turns
 from chai_hf.speaking.candidates import CandidateMaker
 
@@ -99,8 +99,7 @@ class PlainSeller:
             (replay(dialogue, readings)[-1], random.Random(f"{raw.get('seed')}/{len(readings)}"))
             for raw, dialogue, readings in zip(dialogues, parsed, read_turns(parsed, reader), strict=True)
         ]
-        moves = best_moves(self.model, states)
-        return [plain_reply(state, move, rng) for (state, rng), move in zip(states, moves, strict=True)]
+        return [item.as_reply(state) for (state, _), item in zip(states, best_plain(self.model, states), strict=True)]
 
 
 def _at_pace(dialogues: Sequence[Mapping[str, Any]], pace: str | float) -> list[dict[str, Any]]:

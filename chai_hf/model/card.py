@@ -12,13 +12,14 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from chai_hf.files import shipped
 from chai_hf.model.backbone import is_folder
-from chai_hf.model.config import METHODS, SellerSettings
+from chai_hf.model.config import SellerSettings, method_name
 
 CARD = "README.md"
 TAGS = ["chai-hf", "chai-negotiation", "negotiation", "offline-reinforcement-learning"]
 
 _STAMP = "<!-- chai-hf writes this text anew at each save or push, until you edit it: {} -->"
 _STAMPED = re.compile(r"---\s.*?\n---\s(.*)" + _STAMP.format(r"(\w+)") + r"\s*", re.S)
+_METHOD = re.compile(r"^\| method \| `(.*)` \|$", re.M)
 
 Names = str | Sequence[str] | None
 
@@ -47,7 +48,7 @@ def model_card(config: Any, earlier: Path | None = None, details: Details | None
     text = earlier.read_text(encoding="utf-8") if earlier and earlier.is_file() else ""
     if (stamped := _STAMPED.fullmatch(text)) and _digest(stamped[1]) == stamped[2]:
         own, kept = card.data.to_dict(), ModelCard(text).data.to_dict()
-        own["tags"] += [tag for tag in kept.get("tags", ()) if tag not in (*TAGS, *METHODS)]
+        own["tags"] += [tag for tag in kept.get("tags", ()) if tag not in (*TAGS, *_METHOD.findall(text))]
         own["language"] = kept.get("language", own["language"])
         kept.pop("model-index", None)
         card.data = ModelCardData(**(kept | own))
@@ -73,13 +74,14 @@ def _generated(config: Any) -> ModelCard:
     results = {name: round(value, 4) for name, value in (results | training.get("results", {})).items()}
     settings = {item.name: getattr(config, item.name) for item in fields(SellerSettings)} | training.get("settings", {})
     settings |= {name: value for name, value in origin.items() if name != "base_model" and value is not None}
+    settings["method"] = method_name(config.method)
     dataset = data.get("hub_id") or "custom", data.get("name") or "dialogues"
     header = ModelCardData(
         base_model=None if is_folder(base_model) else base_model,
         datasets=as_list(data.get("hub_id")) or None,  # the Hub takes these for ids
         language="en",
         library_name="transformers",
-        tags=[*TAGS, config.method],
+        tags=[*TAGS, settings["method"]],
         model_name="CHAI seller",
         eval_results=[EvalResult("reinforcement-learning", *dataset, *result) for result in results.items()] or None,
     )
@@ -89,6 +91,7 @@ def _generated(config: Any) -> ModelCard:
         data=data,
         settings=settings,
         results=results,
+        tactics=training.get("tactics"),
         stages=training.get("stages", {}),
     )
     card.text = f"{card.text.rstrip()}\n\n{_STAMP.format(_digest(card.text))}\n"

@@ -28,7 +28,7 @@ from transformers.utils import cached_file
 from chai_hf.files import whole_folder
 from chai_hf.model.backbone import is_folder, load_base
 from chai_hf.model.card import CARD, model_card
-from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig, SellerSettings
+from chai_hf.model.config import FORMAT_VERSION, ChaiCriticConfig, SellerSettings, method_name
 from chai_hf.model.options import sort_options
 from chai_hf.model.proposer.adapter import adapter_weights, merged_copy
 from chai_hf.reading import reader
@@ -75,7 +75,7 @@ def save(
         raise ValueError("state_dict: it cannot be merged; load it into the seller first")
     config = copy.deepcopy(model.config)
     config.architectures, config.auto_map = ["ChaiCriticModel"], _AUTO_MAP
-    config.format_version, config.has_reader = FORMAT_VERSION, True
+    config.format_version, config.has_reader, config.method = FORMAT_VERSION, True, method_name(config.method)
     with whole_folder(target, update=True, last=CONFIG) as scratch:
         (scratch / CARD).write_text(model_card(config, target / CARD), encoding="utf-8")
         if whole:
@@ -106,8 +106,10 @@ def load(cls: Any, source: str | os.PathLike[str], config: Any, options: dict[st
     stored = config.to_dict() if isinstance(config, PreTrainedConfig) else _read_config(config or source, where)
     if stored.get("model_type") != ChaiCriticConfig.model_type:
         raise not_a_seller(source)
-    config = ChaiCriticConfig(**(stored | loading.settings))
+    named = {"method": method_name(stored["method"])} if "method" in stored else {}
+    config = ChaiCriticConfig(**(stored | named | loading.settings))
     weights = _read_weights(cached_file(source, WEIGHTS, **where))
+    weights = {name: weight for name, weight in weights.items() if not name.startswith("method_heads.")}
     if config.base_model is None:
         inside = where | {"subfolder": f"{subfolder}/{WHOLE_MODEL}".strip("/")}
         language_model = load_base(source, **inside, **loading.backbone)

@@ -6,10 +6,10 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from chai_hf.model.critic.features import ADDED
 from chai_hf.speaking.script import DIALOGUE_SCRIPT, check_script_version
 
-FORMAT_VERSION = 2
-METHODS = ("cql", "prop", "brac")
+FORMAT_VERSION = 3
 WORDINGS = ("natural", "strict")
 
 
@@ -17,7 +17,9 @@ WORDINGS = ("natural", "strict")
 class SellerSettings:
     """The choices that shape a seller's candidates and critic. They are saved with it, as attributes of its config."""
 
-    method: str = field(default="cql", metadata={"help": "cql, prop (no CQL term) or brac (a learned price policy)."})
+    method: str = field(
+        default="cql", metadata={"help": "cql, prop, brac, iql, or your own as file.py:Class or module:Class."}
+    )
     rules: bool = field(
         default=True, metadata={"help": "Keep the owner's rules. Without them it is the method as published."}
     )
@@ -32,11 +34,11 @@ class SellerSettings:
     known_values: bool = field(
         default=False,
         metadata={
-            "help": "Learn only the chance and price of a deal. This critic heeds the pace and the buyer's words."
+            "help": "Learn only the chance and price of a deal. This critic heeds the pace and both sides' words."
         },
     )
     text_features: int = field(
-        default=4, metadata={"help": "Dimensions that each text embedding is projected to; 0 for none."}
+        default=4, metadata={"help": "Dimensions that each text embedding is projected to; 0 ignores all words."}
     )
     text_dropout: float = field(default=0.5, metadata={"help": "The share of embeddings that are blanked in training."})
     derived_features: bool = field(
@@ -50,7 +52,6 @@ class SellerSettings:
 
     def __post_init__(self) -> None:
         for name, valid, wanted in [
-            ("method", self.method in METHODS, f"one of {', '.join(METHODS)}"),
             ("wording", self.wording in WORDINGS, " or ".join(WORDINGS)),
             ("lowest_price_share", 0 <= self.lowest_price_share <= 1, "from 0 to 1"),
             ("text_features", self.text_features >= 0, "0 or more"),
@@ -62,6 +63,11 @@ class SellerSettings:
 
 
 _POSITIVE = ("counter_prices", "head_size", "num_critics", "max_reply_tokens", "sampling_temperature", "sampling_top_k")
+
+
+def method_name(method: str) -> str:
+    """A method as a saved seller names it: without the file or module, so that a seller can have no code run."""
+    return method.rpartition(":")[2]
 
 
 class ChaiCriticConfig(PreTrainedConfig):
@@ -76,6 +82,10 @@ class ChaiCriticConfig(PreTrainedConfig):
         max_context: The most tokens of a dialogue that the proposer reads.
         script_version: That of the script which the proposer learned.
         words_width: That of the reader's embeddings, where the critic found signs in buyers' words; else 0.
+        wording_width: The same for the seller's words, and `None` where they showed no effect.
+        reads_wording: Known values take the signs in the seller's words, as they do from format 3 on.
+        learns_prices: Prices come from a learned policy, as under BRAC.
+        added_features: The names in `features.ADDED` that the critic sees; for a new one, all.
         training: The data, settings and results of the run that made the seller, for its card.
     """
 
@@ -94,6 +104,10 @@ class ChaiCriticConfig(PreTrainedConfig):
         format_version: int = FORMAT_VERSION,
         script_version: int = DIALOGUE_SCRIPT,
         words_width: int = 0,
+        wording_width: int | None = None,
+        reads_wording: bool | None = None,
+        learns_prices: bool | None = None,
+        added_features: list[str] | None = None,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:
@@ -103,6 +117,12 @@ class ChaiCriticConfig(PreTrainedConfig):
             )
         check_script_version(script_version, "this seller")
         self.script_version, self.words_width = script_version, words_width
+        self.wording_width = wording_width
+        self.reads_wording = format_version > 2 if reads_wording is None else reads_wording
+        self.learns_prices = kwargs.get("method") == "brac" if learns_prices is None else learns_prices
+        self.added_features = list(ADDED if format_version > 2 else ()) if added_features is None else added_features
+        if unknown := sorted({*self.added_features} - ADDED.keys()):
+            raise ValueError(f"this seller's critic sees {unknown[0]!r}, which this chai-hf lacks; upgrade chai-hf")
         if not isinstance(text_config, PreTrainedConfig):
             text_config = AutoConfig.for_model(**({"model_type": "gpt2"} | (text_config or {})))
         self.text_config = copy.deepcopy(text_config)  # the parent class resets its attention, which a live model needs

@@ -7,13 +7,14 @@ from accelerate.utils import broadcast_object_list, gather_object
 
 from chai_hf.model.hub import open_repo
 from chai_hf.training.critic.arguments import ChaiTrainingArguments
-from chai_hf.training.critic.metrics import TERMS
+from chai_hf.training.critic.methods import get_method
+from chai_hf.training.critic.metrics import Q_TERMS
 
 
 def check_run(args: ChaiTrainingArguments, has_eval: bool, method: str) -> None:
     """Refuse settings that the recipe could not honour."""
     evaluating = args.do_eval or args.eval_on_start or args.eval_strategy != "no"
-    metrics = [name for name in ("loss", *TERMS) if name != "policy_loss" or method == "brac"]
+    metrics = ["loss", *get_method(method, args).terms, *Q_TERMS]
     best = (args.metric_for_best_model or "loss").removeprefix("eval_")
     checkpoint = args.resume_from_checkpoint
     for name, wrong, advice in [

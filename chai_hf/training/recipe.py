@@ -1,16 +1,19 @@
 """The whole recipe: dialogues, proposer, proposals, critic. Killed at any point, the same command goes on."""
 
 import json
+import os
 import shutil
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from accelerate.utils import broadcast_object_list
-from transformers import set_seed
+from transformers import PrinterCallback, set_seed
 
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
@@ -18,7 +21,7 @@ from chai_hf.data.options import ReadingOptions, reading_arguments
 from chai_hf.data.report import Faults, printable
 from chai_hf.data.rewards import PRICED_REWARDS, dialogue_rewards, get_reward
 from chai_hf.data.transitions import dialogue_transitions, read_log
-from chai_hf.files import cache_home, check_folder, locked_folder, whole_folder
+from chai_hf.files import DEFAULT_MODEL, cache_home, check_folder, locked_folder, whole_folder
 from chai_hf.model.backbone import hide_loading_bars
 from chai_hf.model.card import CARD
 from chai_hf.model.checkpoint import CONFIG, PROPOSER_RECORD, READER
@@ -29,13 +32,14 @@ from chai_hf.training.backbone_trial import try_backbone
 from chai_hf.training.configs import parse_with_config
 from chai_hf.training.critic.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.critic.choice import CHOOSABLE, choose_settings, format_choice
+from chai_hf.training.critic.preparation import prepare_table
 from chai_hf.training.critic.proposals import script_of
-from chai_hf.training.critic.table import prepare_table
 from chai_hf.training.critic.trainer import ChaiTrainer
 from chai_hf.training.preflight import check_repo, check_run, check_shared
 from chai_hf.training.proposer.train import ProposerArguments, fine_tune_proposer, proposer_key
 from chai_hf.training.resources import measured, release_freed_memory, reuse_freed_memory, share_cores
 from chai_hf.training.storage import fingerprint
+from chai_hf.training.weights import weights_like
 
 CHECKPOINTS = ".chai-checkpoints"
 CORPUS_ID = "stanfordnlp/craigslist_bargains"
@@ -65,6 +69,10 @@ class RecipeArguments(ReadingOptions):
     holdout: float = field(
         default=0.0, metadata={"help": "Keep this share of the listings out, to tune on; see `chai-hf eval --holdout`."}
     )
+    weight_like: str | None = field(
+        default=None,
+        metadata={"help": "A fair sample of dialogues. The critic's are weighted to match its lengths and results."},
+    )
     proposer: str | None = field(
         default=None, metadata={"help": "Reuse the proposer in this folder, or that of this seller."}
     )
@@ -74,7 +82,7 @@ class RecipeArguments(ReadingOptions):
     )
     choose: list[str] = field(
         default_factory=list,
-        metadata={"help": f"Settings to choose from the log: none, or some of {', '.join(CHOOSABLE)}."},
+        metadata={"help": f"Settings to choose from the log, which is slow: some of {', '.join(CHOOSABLE)}."},
     )
     proposer_only: bool = field(
         default=False, metadata={"help": "Stop after fine-tuning, and write the proposer to output_dir."}
@@ -94,10 +102,36 @@ class RecipeArguments(ReadingOptions):
             raise ValueError(f"choose: {unknown[0]} cannot be chosen; give none, or some of {', '.join(CHOOSABLE)}")
 
 
+CLASSES = (RecipeArguments, ProposerArguments, SellerSettings, ChaiTrainingArguments)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     """Train from command-line arguments, over the shipped seller's config or the one that `--config` names."""
     argv = list(sys.argv[1:] if argv is None else argv)
-    train_seller(*parse_with_config((RecipeArguments, ProposerArguments, SellerSettings, ChaiTrainingArguments), argv))
+    train_seller(*parse_with_config(CLASSES, argv))
+
+
+def train_critic(
+    dialogues: Any, proposer: str | os.PathLike[str] = DEFAULT_MODEL, config: str = "seller", **settings: Any
+) -> ChaiCriticModel:
+    """A seller with the recipe's critic, trained on `dialogues`. It is not saved until you call `save_pretrained`.
+
+    Args:
+        dialogues: As from `load_dialogues`.
+        proposer: The folder of a proposer, or a seller whose proposer and reader are kept.
+        config: A shipped config's name, or a YAML file.
+        **settings: In place of the config's: fields of `SellerSettings` or `ChaiTrainingArguments`, or the method's.
+    """
+    allowed = {item.name for cls in (SellerSettings, ChaiTrainingArguments) for item in fields(cls)}
+    if refused := [item.name for cls in CLASSES for item in fields(cls) if item.name in settings.keys() - allowed]:
+        raise ValueError(f"{refused[0]}: train_critic trains only a critic on given dialogues; use `chai-hf train`")
+    with TemporaryDirectory() as scratch:
+        given = {"output_dir": scratch, "save_strategy": "no"} | settings
+        _, _, chosen, args = parse_with_config(CLASSES, ["--config", config], given)
+        trainer = ChaiTrainer(_new_critic(proposer, chosen, args, warnings.warn), args, dialogues)
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    return trainer.model.eval()
 
 
 def train_seller(
@@ -139,13 +173,9 @@ def _run_stages(
         say(f"The proposer is in {output}. Reuse it with --proposer {output}")
         return
 
-    if settings.known_values and not (settings.rules and args.reward in PRICED_REWARDS):
-        say("Without the rules, or with this reward, no value is known beforehand: the critic learns all, and no pace.")
-        settings = replace(settings, known_values=False)
-    set_seed(args.seed)
-    model = ChaiCriticModel.from_proposer(proposer, **asdict(settings)).to(args.device)
+    model = _new_critic(proposer, settings, args, say)
     model.reader = reader
-    if recipe.choose and settings.known_values:
+    if recipe.choose and model.config.known_values:
         with measured() as stages["choice"]:
             model.config.training["choice"] = choice = _choice(model, dialogues, recipe.choose, args, say)
         for name, value in choice["chosen"].items():
@@ -183,6 +213,14 @@ def _run_stages(
     say(_summary(model.config.training, output))
     if args.push_to_hub:
         trainer.push_to_hub()
+
+
+def _new_critic(proposer: Any, settings: SellerSettings, args: ChaiTrainingArguments, say: Any) -> ChaiCriticModel:
+    if settings.known_values and not (settings.rules and args.reward in PRICED_REWARDS):
+        say("Without the rules, or with this reward, no value is known beforehand: the critic learns all, and no pace.")
+        settings = replace(settings, known_values=False)
+    set_seed(args.seed)
+    return ChaiCriticModel.from_proposer(proposer, **asdict(settings)).to(args.device)
 
 
 def _check_output(output: Path, recipe: RecipeArguments, args: ChaiTrainingArguments) -> None:
@@ -223,7 +261,10 @@ def _load(recipe: RecipeArguments, reader: Reader, args: ChaiTrainingArguments, 
                 "give another share, or leave it out"
             )
         rows = read(recipe.eval_dataset, "validation") if recipe.eval_dataset else rows
-    dialogues, held_out = read_log(training, reader), read_log(rows[: recipe.max_eval_dialogues], reader)
+        fair = read(recipe.weight_like, "train") if recipe.weight_like else training
+    weighted = zip(read_log(training, reader), weights_like(training, fair), strict=True)
+    dialogues = [replace(logged, weight=weight) for logged, weight in weighted]
+    held_out = read_log(rows[: recipe.max_eval_dialogues], reader)
     reward = get_reward(args.reward, args.no_deal_penalty)
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not recipe.proposer_only and not any(map(any, rewards)):
@@ -262,7 +303,7 @@ def _choice(model: Any, dialogues: Any, free: list[str], args: ChaiTrainingArgum
 
 
 def _recorded(args: ChaiTrainingArguments) -> list[Any]:
-    return [*(getattr(args, name) for name in RECORDED), args.world_size]
+    return [*(getattr(args, name) for name in RECORDED), args.method_args, args.world_size]
 
 
 def _describe(recipe: RecipeArguments, dialogues: Any) -> dict[str, Any]:
@@ -271,7 +312,7 @@ def _describe(recipe: RecipeArguments, dialogues: Any) -> dict[str, Any]:
     if hub_id is None and len(recipe.dataset) == 1 and not Path(source).expanduser().exists():
         hub_id = CORPUS_ID if source == "craigslist_bargain" else source if "/" in source else None
     name = hub_id or ", ".join(printable(Path(source).name) for source in recipe.dataset)
-    return {"name": name, "hub_id": hub_id, "dialogues": len(dialogues)}
+    return {"name": name, "hub_id": hub_id, "dialogues": len(dialogues), "weighted": bool(recipe.weight_like)}
 
 
 def _summary(training: dict[str, Any], output: Path) -> str:
@@ -281,4 +322,5 @@ def _summary(training: dict[str, Any], output: Path) -> str:
         for name, usage in training["stages"].items()
     ]
     lines += [f"{name:<26} {value:.4f}" for name, value in results.items()]
+    lines += [training["tactics"]] if "tactics" in training else []
     return "\n".join([*lines, f"The seller is in {output}. Try it: chai-hf chat --model {output}"])

@@ -14,12 +14,9 @@ tau: 0.1
 learning_rate: 5.0e-3
 per_device_train_batch_size: 192
 max_steps: 600
-num_utterances: 1
+num_utterances: 0
 num_prices: 6
 price_draws: 1
-
-# These three stand unless other values earn clearly more on the log's held-out listings.
-choose: [cql_alpha, imagined_dialogues, n_step]
 cql_alpha: 0.1
 imagined_dialogues: 4000
 n_step: 1

@@ -15,13 +15,13 @@ from transformers import default_data_collator
 
 from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiTrainer, ChaiTrainingArguments, load_dialogues
 from chai_hf.training import recipe
-from chai_hf.training.critic.metrics import TERMS
+from chai_hf.training.critic.metrics import Q_TERMS
 
 FAR = (600.0, 0.0, 8.0, -2.0)
 
 
 def terms(metrics, prefix="eval"):
-    return {name: metrics[f"{prefix}_{name}"] for name in ("loss", *TERMS) if name != "policy_loss"}
+    return {name: metrics[f"{prefix}_{name}"] for name in ("loss", "bellman_loss", "cql_loss", *Q_TERMS)}
 
 
 def arguments(folder, **changes):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from chai_hf.data.transitions import Transition
-from chai_hf.training.critic.table import _backups
+from chai_hf.training.critic.table import backups
 from chai_hf.training.losses import bellman_loss, bellman_target, cql_loss, policy_loss
 
 T = torch.tensor
@@ -37,7 +37,7 @@ def test_n_step_backups_and_unknown_results():
         return [Transition(None, reward, at == len(rewards), outcome) for at, reward in enumerate(rewards, 1)]
 
     args = SimpleNamespace(reward=lambda transition: transition.move, no_deal_penalty=0, gamma=0.5, n_step=2)
-    rows = _backups([steps([1, 0, 8], "no_deal"), steps([0, 5], "unknown")], args)
+    rows = backups([steps([1, 0, 8], "no_deal"), steps([0, 5], "unknown")], args)
     assert rows["unsold"].tolist() == [0, 0.5, 1, 0]
     assert rows["state"].tolist() == [0, 1, 2, 3] and rows["next_state"][[0, 3]].tolist() == [2, 4]
     assert rows["reward"].tolist() == [1, 4, 8, 0] and rows["discount"].tolist() == [0.25, 0, 0, 0.5]

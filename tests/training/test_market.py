@@ -23,9 +23,9 @@ from chai_hf.model.critic.scoring import best_moves, score_candidates
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.candidates import Candidate
 from chai_hf.training.buyers.model import ACCEPT, LEAVE, RAISE, STAND, answers, groups
+from chai_hf.training.buyers.signs import BuyerSigns, Surprises
 from chai_hf.training.configs import parse_with_config
 from chai_hf.training.critic import choice
-from chai_hf.training.critic.word_directions import Signs
 from chai_hf.training.proposer.train import ProposerArguments
 from chai_hf.training.recipe import RecipeArguments
 
@@ -144,7 +144,7 @@ def test_words_count_only_where_they_foretell(telling):
         return Reading(embedding=rng.normal(0, 0.2, 16) + np.eye(16)[0] * keen)
 
     log = read_log(log_of(market, 300), reader)
-    words = Signs.fit(answers(log), groups(log)).whole
+    words = BuyerSigns.fit(answers(log), Surprises.of(answers(log), groups(log))).whole
     keen, other = (
         np.mean([words(read_states(dialogue(bid(100) | {"content": kind.words[0]}), reader)[-1]) for _ in range(9)], 0)
         for kind in market.kinds
@@ -185,13 +185,12 @@ def test_the_choice_leaves_a_bad_setting_and_keeps_what_is_pinned(log, tmp_path,
 @pytest.mark.parametrize(
     "flags, free",
     [
-        ("--config seller", ["cql_alpha", "imagined_dialogues", "n_step"]),
-        ("--config seller --alpha 1 --n_step=2", ["imagined_dialogues"]),
-        ("--config prop", ["imagined_dialogues", "n_step"]),
+        ("--config seller", []),
+        ("--config seller --choose cql_alpha n_step", ["cql_alpha", "n_step"]),
         ("--config seller --choose none", []),
         ("--config paper", []),
     ],
 )
-def test_a_setting_that_is_given_is_not_chosen(flags, free):
+def test_settings_are_chosen_only_on_request(flags, free):
     recipe, _, settings, _ = parse_with_config(CLASSES, flags.split())
     assert recipe.choose == free and settings.known_values == ("paper" not in flags)

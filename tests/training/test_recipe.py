@@ -37,7 +37,7 @@ def test_fine_tuning_lowers_the_validation_loss(sellers):
         training = json.loads(Path(folder, "config.json").read_text())["training"]
         losses = training["proposer"]["metrics"]
         assert losses["validation_loss_after"] < losses["validation_loss_before"]
-        assert list(training["stages"]) == ["choice", "critic", "data", "proposals", "proposer"]
+        assert list(training["stages"]) == ["critic", "data", "proposals", "proposer"]
 
 
 def test_seller_turns_are_mended_to_the_rules():

@@ -15,10 +15,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 from chai_hf.dialogue.state import State
 from chai_hf.model import checkpoint, hub
 from chai_hf.model.config import ChaiCriticConfig
-from chai_hf.model.critic import features
 from chai_hf.model.critic.features import ACT, ASK, BID, DRAWN, PADDING, PRICE, TEXT
-from chai_hf.model.critic.known_values import SIGNS, WORDS, BuyerWords, DealHeads, deal_features
-from chai_hf.model.critic.networks import PricePolicy, QHeads, TextProjection
+from chai_hf.model.critic.known_values import DealHeads
+from chai_hf.model.critic.networks import Heads, PricePolicy, QHeads, TextProjection
+from chai_hf.model.critic.words import SIGNS, BuyerWords, SellerWords
 from chai_hf.model.options import refuse_others
 from chai_hf.model.proposer.adapter import add_adapter
 from chai_hf.reading.reader import Reader
@@ -56,11 +56,11 @@ class ChaiCriticModel(PreTrainedModel):
 
     def __init__(self, config: ChaiCriticConfig, language_model: Any = None, tokenizer: Any = None) -> None:
         super().__init__(config)
-        inputs = features.STATE_FEATURES + features.ACTION_FEATURES + 2 * config.text_features
-        kind, inputs = (DealHeads, config.text_features) if config.known_values else (QHeads, inputs)
-        self.q_heads = kind(inputs, config.head_size, config.num_critics)
+        self.q_heads: Heads = (DealHeads if config.known_values else QHeads)(config)
         self.buyer_words = BuyerWords(config.words_width) if config.known_values else None
-        self.price_policy = PricePolicy(config.head_size) if config.method == "brac" else None
+        self.seller_words = None if config.wording_width is None else SellerWords(config.wording_width)
+        self.price_policy = PricePolicy(config.head_size) if config.learns_prices else None
+        self.method_heads = torch.nn.ModuleDict()  # a method's own, which serve only in training
         self.post_init()
         # What follows comes after `post_init`, which would initialise it again.
         self.target_heads = copy.deepcopy(self.q_heads).requires_grad_(False)
@@ -85,7 +85,7 @@ class ChaiCriticModel(PreTrainedModel):
 
     def describe(self, state: State) -> np.ndarray:
         """A state as `forward` takes it."""
-        return deal_features(state, self.buyer_words(state)) if self.buyer_words else features.state_features(state)
+        return self.q_heads.describe(state, self.buyer_words(state) if self.buyer_words else np.zeros(SIGNS))
 
     def _init_weights(self, module: torch.nn.Module) -> None:
         """The heads keep torch's own initialisation."""
@@ -128,7 +128,7 @@ class ChaiCriticModel(PreTrainedModel):
         Args:
             states: (states, features), from `describe`.
             embeddings: (states, texts, width): the context's embedding, then the utterances'.
-            candidates: (states, candidates, 4), from `features.candidate_rows`.
+            candidates: (states, candidates, columns), from `scoring.rows_of`.
             target: Use the target heads.
             with_policy: Add BRAC's terms. They come from here so that distributed training sees the policy used.
         """
@@ -169,16 +169,9 @@ class ChaiCriticModel(PreTrainedModel):
         self, heads: torch.nn.Module, states: torch.Tensor, texts: torch.Tensor, candidates: torch.Tensor
     ) -> torch.Tensor:
         owner, place = (candidates[..., ACT] != PADDING).nonzero(as_tuple=True)
-        rows, state = candidates[owner, place], states[owner]
-        wording = texts[owner, rows[:, TEXT].long()] * (rows[:, TEXT, None] > 0)
-        if self.config.known_values:
-            values = heads(_widened(state, WORDS + SIGNS), rows, wording)
-        else:
-            action = features.action_features(state, rows)
-            if not self.config.derived_features:
-                state = _widened(state[:, : features.BASIC_STATE], state.shape[1])
-                action = _widened(action[:, : features.BASIC_ACTION], action.shape[1])
-            values = heads(torch.cat([state, action, texts[owner, 0], wording], dim=1))
+        rows = candidates[owner, place]
+        utterance = texts[owner, rows[:, TEXT].long()] * (rows[:, TEXT, None] > 0)
+        values = heads(states[owner], rows, texts[owner, 0], utterance)
         return values.new_full((*candidates.shape[:2], values.shape[1]), -torch.inf).index_put((owner, place), values)
 
     @classmethod
@@ -235,10 +228,6 @@ class ChaiCriticModel(PreTrainedModel):
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoModel") -> None:
         """Do nothing: a saved seller points to the installed package, and holds no copy of its source."""
-
-
-def _widened(columns: torch.Tensor, width: int) -> torch.Tensor:
-    return torch.nn.functional.pad(columns, (0, width - columns.shape[1]))
 
 
 AutoModel.register(ChaiCriticConfig, ChaiCriticModel, exist_ok=True)

@@ -1,9 +1,15 @@
 """The networks over the frozen language model."""
 
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
 import torch
 from torch import nn
 from torch.distributions import Normal
 
+from chai_hf.dialogue.state import State
+from chai_hf.model.critic import features
 from chai_hf.model.critic.features import ASK, BID, HAS_BID, STATE_FEATURES
 
 
@@ -14,16 +20,55 @@ def mlp(inputs: int, width: int, outputs: int, activation: type[nn.Module] = nn.
     )
 
 
-class QHeads(nn.Module):
-    """Independent Q-networks of two hidden layers; by default, twins."""
+def widened(columns: torch.Tensor, width: int) -> torch.Tensor:
+    """Filled out with columns of zeros."""
+    return nn.functional.pad(columns, (0, width - columns.shape[1]))
 
-    def __init__(self, inputs: int, width: int, count: int) -> None:
+
+class Heads(nn.Module, ABC):
+    """A kind of critic: independent networks that value a candidate in a state. It is built from a seller's config."""
+
+    width: int
+    """The columns of a state."""
+    heeds_pace = False
+
+    @abstractmethod
+    def describe(self, state: State, signs: np.ndarray) -> np.ndarray:
+        """A state as `forward` takes it, given the signs in the buyer's words."""
+
+    @abstractmethod
+    def forward(
+        self, states: torch.Tensor, candidates: torch.Tensor, context: torch.Tensor, utterance: torch.Tensor
+    ) -> torch.Tensor:
+        """Rows of states, of candidates, and of the language model's projected embeddings, to (rows, networks)."""
+
+    def varied(self, batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """A batch of transitions as this kind is to learn from it."""
+        return batch
+
+
+class QHeads(Heads):
+    """The paper's free Q-networks, of two hidden layers."""
+
+    def __init__(self, config: Any) -> None:
         super().__init__()
-        self.networks = nn.ModuleList(mlp(inputs, width, 1) for _ in range(count))
+        self.added, self.derived = config.added_features, config.derived_features
+        self.width = STATE_FEATURES + len(self.added)
+        inputs = self.width + features.ACTION_FEATURES + 2 * config.text_features
+        self.networks = nn.ModuleList(mlp(inputs, config.head_size, 1) for _ in range(config.num_critics))
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        """(rows, features) to (rows, networks)."""
-        return torch.cat([network(features) for network in self.networks], dim=-1).float()
+    def describe(self, state: State, signs: np.ndarray) -> np.ndarray:
+        return features.state_features(state, self.added)
+
+    def forward(
+        self, states: torch.Tensor, candidates: torch.Tensor, context: torch.Tensor, utterance: torch.Tensor
+    ) -> torch.Tensor:
+        action = features.action_features(states, candidates)
+        if not self.derived:
+            states = widened(states[:, : len(features.PUBLISHED)], self.width)
+            action = widened(action[:, : features.BASIC_ACTION], action.shape[1])
+        inputs = torch.cat([widened(states, self.width), action, context, utterance], dim=1)
+        return torch.cat([network(inputs) for network in self.networks], dim=-1).float()
 
 
 class TextProjection(nn.Module):

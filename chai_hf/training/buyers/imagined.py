@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ import torch
 
 from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.money import round_price
-from chai_hf.dialogue.moves import Move, legal_moves
+from chai_hf.dialogue.moves import Move, draw_prices, legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.replay import advance
 from chai_hf.dialogue.schema import BUYER, SELLER, Listing, Turn
 from chai_hf.dialogue.state import Act, State
 from chai_hf.model.critic.known_values import deal_features, situation
-from chai_hf.model.critic.scoring import best_moves
+from chai_hf.model.critic.scoring import best_worded, plain_counters, signs_in
+from chai_hf.model.critic.words import BuyerWords, Wording, describe_wordings
 from chai_hf.training.buyers.model import (
     ACCEPT,
     LEAVE,
@@ -27,10 +29,13 @@ from chai_hf.training.buyers.model import (
     groups,
     opening,
     shares_given,
+    situations,
 )
-from chai_hf.training.critic.word_directions import Signs
+from chai_hf.training.buyers.signs import FEWEST, BuyerSigns, SellerSigns, Surprises
+from chai_hf.training.buyers.tactics import CANNOT_SAY, fit_probe, responses
 
-Policy = Callable[[Sequence["Play"]], list[Move]]
+Policy = Callable[[Sequence["Play"]], list[tuple[Move, np.ndarray]]]
+"""For each play, a move and the signs in its words."""
 
 MEMBERS = 8
 FEWEST_ANSWERS = 30
@@ -47,7 +52,7 @@ class Play:
 
     dialogue: int
     member: int
-    words: np.ndarray
+    heard: np.ndarray
     states: list[State]
     rng: random.Random
     left: float = 1.0
@@ -55,6 +60,8 @@ class Play:
     sold: float = 0.0
     shares: list[tuple[float, float]] = field(default_factory=list)
     """The share of the gap that each counter gave up, and the chance of coming to it."""
+    said: list[np.ndarray] = field(default_factory=list)
+    """The signs in each counter's words, as `heard` has those in the buyer's."""
     habit: tuple[float, bool] = (0.0, False)
 
 
@@ -68,34 +75,50 @@ class Estimate:
 
 
 class LoggedBuyers:
-    """What a log shows of its buyers. With too few answers, `model` is `None`."""
+    """What a log shows of its buyers. With too few answers, `model` is `None`.
 
-    def __init__(self, log: Sequence[Logged], words: bool = True, seed: int = 0) -> None:
-        self.log, self.seed, self.group, self.answers = log, seed, groups(log), answers(log)
-        self.signs = Signs.fit(self.answers, self.group) if words else Signs.none(self.group)
+    `words` has their own words looked at, and a `reader` the sellers' words, of which `tactics` gives an account.
+    """
+
+    def __init__(self, log: Sequence[Logged], words: bool = True, seed: int = 0, reader: Any = None) -> None:
+        self.log, self.seed, self.reader, self.group, self.answers = log, seed, reader, groups(log), answers(log)
         self.openings = {index: state for index, logged in enumerate(log) if (state := opening(logged))}
+        self.heard, self.spoken, self.tactics = BuyerSigns(BuyerWords(0)), SellerSigns(), CANNOT_SAY
+        self.said = np.zeros((len(self.answers), 0), np.float32)
+        if words and len(self.answers) >= FEWEST:
+            self._find_signs()
         self.model: BuyerModel | None = None
         if len(self.answers) >= FEWEST_ANSWERS:
-            signs = np.array([self.signs(item.dialogue, item.state) for item in self.answers])
-            self.model = BuyerModel.fit(self.answers, signs, self.group, MEMBERS, seed)
+            heard = np.array([self.buyer_signs(item.dialogue, item.state) for item in self.answers])
+            inputs = situations(self.answers, heard, self.said)
+            self.model = BuyerModel.fit(self.answers, inputs, self.group, MEMBERS, seed)
             self.shares = shares_given(self.answers)
 
-    def imagine(self, count: int) -> list[tuple[Logged, np.ndarray]]:
-        """Dialogues, each with its signs, by sellers who never take a bid and counter as the logged ones did."""
+    def buyer_signs(self, dialogue: int, state: State) -> np.ndarray:
+        """The signs in the buyer's words, in a state of the log's `dialogue`."""
+        return self.heard(self.group[dialogue], state)
+
+    def seller_signs(self, dialogue: int, wordings: Sequence[Wording]) -> np.ndarray:
+        """The signs in what a seller might say in the log's `dialogue`."""
+        return self.spoken(self.group[dialogue], wordings)
+
+    def imagine(self, count: int) -> list[tuple[Logged, Play]]:
+        """Dialogues by sellers who never take a bid, and counter in the amounts and words that the logged ones did."""
         if self.model is None or not self.openings:
             return []
-        places = list(self.openings)
-        plays = [self._start(places[at % len(places)], at // len(places) + at, at) for at in range(count)]
+        places, reach = list(self.openings), np.cumsum([self.log[index].weight for index in self.openings])
+        chosen = np.searchsorted(reach, (np.arange(count) + 0.5) * reach[-1] / max(count, 1))
+        plays = [self._start(places[place], at, at) for at, place in enumerate(chosen)]
         habits = list(zip(self.shares.tolist(), (item.formal for item in self.answers), strict=True))
 
-        def as_logged(live: Sequence[Play]) -> list[Move]:
-            return [_as_logged(play, habits) for play in live]
+        def as_logged(live: Sequence[Play]) -> list[tuple[Move, np.ndarray]]:
+            return [(_as_logged(play, habits), self.said[play.rng.randrange(len(self.said))]) for play in live]
 
         self._run(plays, as_logged, sampling=True)
-        return [(_as_log(play, self.log[play.dialogue]), play.words) for play in plays]
+        return [(_as_log(play, self.log[play.dialogue]), play) for play in plays]
 
     def estimate(self, model: Any, episodes: int, listings: Sequence[Listing] | None = None) -> Estimate:
-        """What a seller would earn. Each member plays only listings that it was not fitted to.
+        """What a seller would earn in plain wording. Each member plays only listings that it was not fitted to.
 
         `listings` gives each dialogue's floor and pace, which are otherwise 0.
         """
@@ -107,7 +130,7 @@ class LoggedBuyers:
             random.Random(member).shuffle(unseen)
             chosen = [unseen[at % len(unseen)] for at in range(episodes // MEMBERS)]
             plays += [self._start(index, member, member * episodes + at, listings) for at, index in enumerate(chosen)]
-        self._run(plays, lambda live: best_moves(model, [(play.states[-1], play.rng) for play in live]), sampling=False)
+        self._run(plays, self._as_trained(model), sampling=False)
         played = np.array([(play.earned, play.sold) for play in plays]).reshape(MEMBERS, -1, 2).mean(1)
         # A buyer who never named a price does as logged. Each member counts those by its own sample of the listings.
         weights = self.model.counts[:, self.group[known]] + 1e-9
@@ -119,6 +142,36 @@ class LoggedBuyers:
         untried = float(chances @ (near[1] - near[0] < 10) / max(chances.sum(), 1e-9))
         revenues, deals = (totals / weights.sum(1, keepdims=True)).T
         return Estimate(revenues, deals, untried)
+
+    def _find_signs(self) -> None:
+        surprises = Surprises.of(self.answers, self.group)
+        self.heard = BuyerSigns.fit(self.answers, surprises)
+        if self.reader is not None:
+            probed = fit_probe(self.reader)
+            wordings = describe_wordings([(item.text, item.state.listing) for item in self.answers], self.reader)
+            inputs = probed.inputs(wordings)
+            self.spoken, self.tactics = SellerSigns.fit(probed, inputs, surprises), responses(inputs, surprises)
+            pairs = zip(self.answers, wordings, strict=True)
+            self.said = np.concatenate([self.seller_signs(item.dialogue, [wording]) for item, wording in pairs])
+
+    def _as_trained(self, model: Any) -> Policy:
+        """The seller picks a wording by its own signs, and the buyer answers it by those of this log."""
+
+        @cache
+        def wordings(dialogue: int) -> tuple[np.ndarray, np.ndarray]:
+            state = self.openings[dialogue]
+            if not (self.spoken.whole or model.seller_words):
+                return self.said[:1], self.said[:1]
+            texts = plain_counters(state)
+            described = describe_wordings([(text, state.listing) for text in texts], self.reader or model.reader)
+            return signs_in(model, texts, state), self.seller_signs(dialogue, described)
+
+        def policy(live: Sequence[Play]) -> list[tuple[Move, np.ndarray]]:
+            own, judged = zip(*(wordings(play.dialogue) for play in live), strict=True)
+            best = best_worded(model, [(play.states[-1], play.rng) for play in live], own)
+            return [(move, signs[at]) for (move, at), signs in zip(best, judged, strict=True)]
+
+        return policy
 
     def _closing(self) -> float:
         """The share of the dialogues in which the two sides met that ended in a sale."""
@@ -134,27 +187,29 @@ class LoggedBuyers:
         state = self.openings[dialogue]
         state = replace(state, listing=listings[dialogue]) if listings else state
         rng = random.Random(self.seed << 32 | number)
-        return Play(dialogue, member % MEMBERS, self.signs(dialogue, state), [state], rng)
+        return Play(dialogue, member % MEMBERS, self.buyer_signs(dialogue, state), [state], rng)
 
     def _run(self, plays: list[Play], policy: Policy, sampling: bool) -> None:
         """Play in step. Without `sampling`, leaving and accepting are not drawn, but counted by their chances."""
         assert self.model is not None
         for _ in range(_MOST_ROUNDS - 3 * sampling):
             countered = []
-            for play, move in zip(plays, policy(plays), strict=True):
+            for play, (move, said) in zip(plays, policy(plays), strict=True):
                 state = play.states[-1]
                 price = move.price or state.ask
                 if move.act >= Act.REJECT or price <= (state.bid or 0.0):
                     _settle(play, play.left * (move.act < Act.REJECT), price)
                 else:
+                    play.said.append(said)
                     countered.append((play, price / state.listing.price, move))
             if not countered:
                 return
-            states = np.array([deal_features(play.states[-1], play.words) for play, _, _ in countered])
+            states = np.array([deal_features(play.states[-1], play.heard) for play, _, _ in countered])
+            wording = torch.tensor(np.array([play.said[-1] for play, _, _ in countered]))
             prices, formal = torch.tensor([(price, float(move.act == Act.OFFER)) for _, price, move in countered]).T
             members = [play.member for play, _, _ in countered], torch.arange(len(countered))
             chances, means, spreads = (
-                part[members] for part in self.model(situation(torch.tensor(states), prices, formal))
+                part[members] for part in self.model(situation(torch.tensor(states), prices, formal, wording))
             )
             for (play, _, move), chance, mean, spread in zip(
                 countered, chances.exp().tolist(), means.tolist(), spreads.tolist(), strict=True
@@ -194,16 +249,19 @@ def _settle(play: Play, chance: float, price: float) -> None:
 
 
 def _as_logged(play: Play, habits: Sequence[tuple[float, bool]]) -> Move:
-    """A logged counter's share of the gap. Half of the sellers keep to one habit, so that long runs are seen."""
+    """A logged counter's share of the gap, or the nearest that the rules allow.
+
+    Half of the sellers keep to one habit, so that long runs are seen.
+    """
     state = play.states[-1]
     if not play.shares or play.member % 2:
         play.habit = play.rng.choice(habits)
     share, formal = play.habit
     price = state.ask - share * (state.ask - (state.bid or 0.0))
-    moves = legal_moves(state, [price])
+    moves = legal_moves(state, [price, *draw_prices(state, 3, 0, play.rng)])
     counters = [move for move in moves if move.act == (Act.OFFER if formal else Act.ASK)]
     counters = [move for move in counters if (move.price or 0.0) > (state.bid or 0.0)]
-    return min(counters, key=lambda move: move.price or 0.0) if counters else moves[0]
+    return min(counters, key=lambda move: abs((move.price or 0.0) - price)) if counters else moves[0]
 
 
 def _as_log(play: Play, logged: Logged) -> Logged:

@@ -1,6 +1,9 @@
 """The arguments of `ChaiTrainer`."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from transformers import TrainingArguments
 from transformers.trainer_utils import HubStrategy
@@ -34,6 +37,9 @@ class ChaiTrainingArguments(TrainingArguments):
     tau: float = field(default=0.005, metadata={"help": "τ, the share by which the target follows at each step."})
     n_step: int = field(default=1, metadata={"help": "Logged turns to follow before the backup."})
     brac_kl_weight: float = field(default=0.5, metadata={"help": "The weight of the price policy's KL from its prior."})
+    method_args: dict[str, Any] | str | None = field(
+        default=None, metadata={"help": "The method's own arguments, as JSON. Each is also a flag, as --iql_expectile."}
+    )
     reward: str = field(
         default="revenue",
         metadata={"help": "revenue, deal_only, utility, fairness, no_raising, or file.py:function or module:function."},
@@ -49,7 +55,7 @@ class ChaiTrainingArguments(TrainingArguments):
         },
     )
     num_utterances: int = field(
-        default=5, metadata={"help": "Utterances proposed for each transition. With 0 the critic learns prices alone."}
+        default=5, metadata={"help": "Utterances proposed for each transition. With 0, backups use plain wording."}
     )
     imagined_dialogues: int = field(
         default=0, metadata={"help": "With known_values: also learn from this many, with buyers modelled on the log."}
@@ -68,6 +74,9 @@ class ChaiTrainingArguments(TrainingArguments):
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.method_args, str):
+            with suppress(ValueError):
+                self.method_args = json.loads(self.method_args)
         for name, valid, wanted in [
             *((name, getattr(self, name) >= 0, "0 or more") for name in _NOT_NEGATIVE),
             ("no_deal_penalty", self.no_deal_penalty > -10, "above -10, or no deal would beat the list price"),
@@ -79,6 +88,7 @@ class ChaiTrainingArguments(TrainingArguments):
                 self.hub_strategy in ("end", "every_save"),
                 "end or every_save, as no optimiser is pushed",
             ),
+            ("method_args", isinstance(self.method_args, dict | None), "a dict, or one written as JSON"),
             ("label_names", self.label_names in (None, ["reward"]), "left out"),
             (
                 "train_sampling_strategy",

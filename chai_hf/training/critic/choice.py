@@ -47,7 +47,7 @@ def choose_settings(
     if (count := len(answers(judging))) < _FEWEST_ANSWERS:
         why = f"the held-out listings show {count} answered counters, and a comparison needs {_FEWEST_ANSWERS}"
         return {"chosen": own, "why": why, "trials": []}
-    judge = LoggedBuyers(judging, seed=args.seed)
+    judge = LoggedBuyers(judging, seed=args.seed, reader=model.reader)
     revenues = np.array([judge.estimate(_train(model, training, args, item), _EPISODES).revenues for item in options])
     gains, errors = (revenues - revenues[0]).mean(1), (revenues - revenues[0]).std(1, ddof=1)
     best = int(np.argmax(np.where(gains > np.maximum(errors, _LEAST_GAIN), gains, 0)))
@@ -77,7 +77,7 @@ def _flags(settings: dict[str, Any]) -> str:
 def _train(
     model: ChaiCriticModel, log: Sequence[Logged], args: ChaiTrainingArguments, option: dict[str, Any]
 ) -> ChaiCriticModel:
-    """A critic that learns prices alone, and leaves nothing behind."""
+    """A critic for which nothing is proposed, and that leaves nothing behind."""
     quiet = {"save_strategy": SaveStrategy.NO, "eval_strategy": IntervalStrategy.NO, "eval_on_start": False}
     quiet |= {"load_best_model_at_end": False, "report_to": [], "push_to_hub": False, "disable_tqdm": True}
     args = copy.copy(args)

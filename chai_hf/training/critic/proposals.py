@@ -26,7 +26,7 @@ from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import Act, State
-from chai_hf.files import whole_folder
+from chai_hf.files import cache_home, whole_folder
 from chai_hf.model.proposer.proposer import Proposer
 from chai_hf.speaking.candidates import Utterance
 from chai_hf.speaking.script import check_script_version, listing_lines, turn_notes, turn_text
@@ -70,7 +70,7 @@ def decisions(logged: Logged, rules: bool) -> list[Decision]:
     turns = mended_turns(states, random.Random(states[0].listing.title)) if rules else states[-1].turns
     found = []
     for index, (state, turn) in enumerate(zip(states, turns, strict=False)):
-        if turn.role == SELLER:
+        if turn.role == SELLER and not state.ended:
             price = turn.price or (state.ask if turn.act in (Act.ASK, Act.AGREE) else None)
             state = replace(state, turns=turns[:index])
             holding = (price or 0.0) >= state.ask if turn.act == Act.ASK else None
@@ -79,7 +79,7 @@ def decisions(logged: Logged, rules: bool) -> list[Decision]:
     return found
 
 
-def cached_proposals(model: Any, dialogues: Sequence[Logged], args: ChaiTrainingArguments, cache: Path) -> Path:
+def cached_proposals(model: Any, dialogues: Sequence[Logged], args: ChaiTrainingArguments) -> Path:
     """The folder of these dialogues' proposals, made as far as it is missing. Every process must call this."""
     config, process = model.config, PartialState()
     seed = config.training.get("proposer", {}).get("settings", {}).get("proposer_seed", 0)
@@ -91,7 +91,7 @@ def cached_proposals(model: Any, dialogues: Sequence[Logged], args: ChaiTraining
     key = fingerprint(
         PROPOSALS_FORMAT, config.script_version, talk, _weights(model), sampling, args.num_utterances, seed
     )
-    folder = cache / f"proposals-{key}"
+    folder = Path(args.cache_dir or cache_home()) / f"proposals-{key}"
     lengths = [sum(len(turn.text) for turn in logged.states[-1].turns) for logged in dialogues]
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     shards = [order[start : start + _SHARD_DIALOGUES] for start in range(0, len(order), _SHARD_DIALOGUES)]

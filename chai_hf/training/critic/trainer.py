@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,21 @@ import numpy as np
 import torch
 from transformers import Trainer, TrainerCallback, set_seed
 
-from chai_hf.data.rewards import SCALE
 from chai_hf.data.transitions import read_log
 from chai_hf.dialogue.state import Act
 from chai_hf.model.card import CARD, Details, model_card
 from chai_hf.model.checkpoint import CONFIG
 from chai_hf.model.critic.features import ACT, PRICE
-from chai_hf.model.critic.known_values import PACE
 from chai_hf.model.critic.model import ChaiCriticModel
+from chai_hf.model.critic.networks import PricePolicy
 from chai_hf.model.hub import open_repo
 from chai_hf.training.critic.arguments import RECORDED, ChaiTrainingArguments
 from chai_hf.training.critic.divergence import TrainingDiverged
+from chai_hf.training.critic.methods import get_method
+from chai_hf.training.critic.methods.base import Batch, Critic, Method
 from chai_hf.training.critic.metrics import summarise, term_rows
-from chai_hf.training.critic.table import TransitionTable, prepare_table
-from chai_hf.training.losses import bellman_loss, bellman_target, cql_loss, policy_loss
+from chai_hf.training.critic.preparation import prepare_table
+from chai_hf.training.critic.table import TransitionTable
 from chai_hf.training.storage import last_whole_checkpoint, mark_whole
 
 _FIT_STATES = 2048
@@ -33,7 +35,7 @@ _WRONG_KIND = "ChaiTrainer takes a ChaiCriticModel (see its from_proposer) and C
 
 
 class ChaiTrainer(Trainer):
-    """Trains a seller's critic by Bellman backups over proposals, with the CQL or BRAC terms that its config names.
+    """Trains a seller's critic by the `Method` that its config names, or by `method` if one is given.
 
     A data set is any finite iterable of dialogues, as from `load_dialogues`, or a `TransitionTable`. Dialogues are
     proposed for once, and the proposals are cached. A `data_collator` is given a list of transitions, and a
@@ -50,17 +52,30 @@ class ChaiTrainer(Trainer):
         eval_dataset: Any = None,
         processing_class: Any = None,
         data_collator: Callable[[list[Any]], Any] | None = None,
+        method: Method | None = None,
         **kwargs: Any,
     ) -> None:
         args = args or ChaiTrainingArguments()
         if not isinstance(model, ChaiCriticModel | None) or not isinstance(args, ChaiTrainingArguments):
             raise ValueError(_WRONG_KIND)
+        self._given_method = method
+        if model is not None:
+            self._take_method(model, args)
         super().__init__(model, args, partial(_collate, data_collator), eval_dataset=eval_dataset, **kwargs)
         self.add_callback(_FollowWithTarget())
-        self._rows: dict[bool, list[torch.Tensor]] = {True: [], False: []}  # by whether the model is training
+        self._rows: dict[bool, list[dict[str, torch.Tensor]]] = {
+            True: [],
+            False: [],
+        }  # by whether the model is training
         self._q_limit, self._tokenizer = np.inf, processing_class
         self._given = train_dataset, eval_dataset
         self._make_tables()
+
+    def call_model_init(self, trial: Any = None) -> Any:
+        """A new model, with its method's heads."""
+        model = super().call_model_init(trial)
+        self._take_method(model, self.args)
+        return model
 
     def get_train_dataloader(self) -> Any:
         """With `model_init`, each run has a new model, and perhaps new arguments, so it gets its own tables."""
@@ -78,28 +93,19 @@ class ChaiTrainer(Trainer):
         return super().get_test_dataloader(self._table(test_dataset))
 
     def compute_loss(
-        self, model: Any, inputs: Mapping[str, torch.Tensor], return_outputs: bool = False, **kwargs: Any
+        self, model: Any, inputs: dict[str, torch.Tensor], return_outputs: bool = False, **kwargs: Any
     ) -> Any:
-        """The Bellman term, plus α times the CQL term or BRAC's policy term."""
-        method = self.model.config.method
-        inputs = _at_random_paces(inputs) if self.model.config.known_values and self.model.training else inputs
-        with torch.no_grad():
-            choices = self.model.with_policy_prices(inputs["next_states"], inputs["next_candidates"])
-            following = self.model(inputs["next_states"], inputs["next_embeddings"], choices, target=True)
-            target = bellman_target(inputs["reward"], inputs["discount"], following.scores)
-        alpha = self.args.cql_alpha if method == "cql" else 0.0
-        candidates = inputs["candidates"] if alpha or self.compute_loss_func else inputs["candidates"][:, :1]
-        # `model` is the wrapped one, through which processes share their gradients.
-        output = model(inputs["states"], inputs["embeddings"], candidates, with_policy=True)
-
-        loss = bellman_loss(output.q_values[:, 0], target) + alpha * cql_loss(output.q_values)
-        policy, counters = None, _counters(candidates[:, 0])
-        if method == "brac":
-            policy = policy_loss(output.policy_q, output.policy_kl, counters, self.args.brac_kl_weight)
-            loss = loss + policy
+        """The method's loss. With `return_outputs`, also the critic's output for the logged actions."""
+        batch = Batch.of(self.model.q_heads.varied(inputs) if self.model.training else inputs)
+        critic = Critic(self.model, model)
+        terms = self.method.loss(critic, batch)
         if self.compute_loss_func is not None:
-            loss = self.compute_loss_func(output, target, num_items_in_batch=kwargs.get("num_items_in_batch"))
-        rows = term_rows(output.q_values, target, inputs["returns"], policy, counters)
+            given = critic(batch.now, with_policy=True), self.method.target(critic, batch)
+            terms["loss"] = self.compute_loss_func(*given, num_items_in_batch=kwargs.get("num_items_in_batch"))
+        loss = terms.pop("loss").mean()
+        with torch.no_grad():
+            output = self.model(*batch.now.logged)
+        rows = term_rows(terms, output.scores[:, 0], batch.returns)
         self._rows[self.model.training].append(rows if self.model.training else self.gather_function(rows))
         return (loss, output) if return_outputs else loss
 
@@ -137,7 +143,7 @@ class ChaiTrainer(Trainer):
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         """To a training loss, add its terms since the last one, and stop a run that has diverged."""
         if self._rows[True] and logs.keys() & {"loss", "train_loss"}:
-            terms = self._summary([self.accelerator.gather(torch.cat(self._rows[True]))])
+            terms = self._summary(self.accelerator.gather(self._rows[True]))
             self._rows[True].clear()
             logs.update(terms)
             self.model.config.training.setdefault("results", {}).update(terms)
@@ -207,9 +213,20 @@ class ChaiTrainer(Trainer):
         load_result.missing_keys[:] = [key for key in load_result.missing_keys if not key.startswith("language_model.")]
         super()._issue_warnings_after_load(load_result)
 
-    def _make_tables(self) -> None:
-        if not isinstance(self.model, ChaiCriticModel):
+    def _take_method(self, model: Any, args: ChaiTrainingArguments) -> None:
+        """Its heads become part of the model, so that they are optimised, shared among processes and checkpointed."""
+        if not isinstance(model, ChaiCriticModel):
             raise ValueError(_WRONG_KIND)
+        self.method = self._given_method or get_method(model.config.method, args)
+        if self._given_method is not None:
+            model.config.method = self.method.name
+        if self.method.learns_prices and model.price_policy is None:
+            model.price_policy, model.config.learns_prices = PricePolicy(model.config.head_size), True
+        heads = self.method.heads(model)
+        if heads.keys() != model.method_heads.keys():
+            model.method_heads = torch.nn.ModuleDict(heads)
+
+    def _make_tables(self) -> None:
         self.model.to(self.args.device).tokenizer = self._tokenizer or self.model.tokenizer
         training, held_out = self._given = _each(self._read, self._given[0]), _each(self._read, self._given[1])
         self.train_dataset, self.eval_dataset = self._table(training, True), _each(self._table, held_out)
@@ -239,11 +256,12 @@ class ChaiTrainer(Trainer):
             self.model.action_text.fit(embeddings[logged[:, ACT] <= Act.AGREE, 1])
             if self.model.price_policy is not None:
                 self.model.price_policy.fit_prior(states[_counters(logged)], logged[_counters(logged), PRICE])
-        training["settings"] = {name: _plain(getattr(self.args, name)) for name in RECORDED}
+        settings = {name: getattr(self.args, name) for name in RECORDED} | asdict(self.method)
+        training["settings"] = {name: _plain(value) for name, value in settings.items()}
         self._q_limit = _Q_MARGIN * max(1.0, np.abs(table.reward).max(), np.abs(np.nan_to_num(table.returns)).max())
 
-    def _summary(self, rows: list[torch.Tensor]) -> dict[str, float]:
-        terms = summarise(rows, self.model.config.method == "brac")
+    def _summary(self, rows: list[dict[str, torch.Tensor]]) -> dict[str, float]:
+        terms = summarise(rows)
         if self.is_in_train:
             self._check(terms)
         return terms
@@ -266,15 +284,6 @@ class _FollowWithTarget(TrainerCallback):
 
     def on_optimizer_step(self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
         model.update_target(args.tau)
-
-
-def _at_random_paces(batch: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Each transition as an owner of some pace would value it. No buyer sees the pace, so one log teaches them all."""
-    pace = (1.3 * torch.rand_like(batch["reward"]) - 0.4).clamp(min=0)
-    paced = {name: batch[name].clone() for name in ("states", "next_states")}
-    for states in paced.values():
-        states[:, PACE] = pace
-    return {**batch, **paced, "reward": batch["reward"] + SCALE * pace * batch["unsold"]}
 
 
 def _each(job: Callable[[Any], Any], datasets: Any) -> Any:
