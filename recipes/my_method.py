@@ -5,19 +5,20 @@ Calibrated Q-learning (Nakamoto et al., 2023) is CQL that pushes no value below 
 
 from dataclasses import dataclass
 
-from torch import nn
+from torch import Tensor, nn
 
-from chai_hf import Method
+from chai_hf import ChaiCriticModel, Method
+from chai_hf.training.critic.methods.base import Batch, Critic
 
 
 @dataclass
 class CalQL(Method):
     calql_alpha: float = 0.1
 
-    def heads(self, model):
+    def heads(self, model: ChaiCriticModel) -> dict[str, nn.Module]:
         return {"earned": nn.Sequential(nn.Linear(model.q_heads.width, 64), nn.SiLU(), nn.Linear(64, 1))}
 
-    def loss(self, critic, batch):
+    def loss(self, critic: Critic, batch: Batch) -> dict[str, Tensor]:
         q = critic(batch.now).q_values  # (transitions, candidates, networks); the first candidate is the logged one
         bellman = (q[:, 0] - self.target(critic, batch)[:, None]).square().mean(1)
 

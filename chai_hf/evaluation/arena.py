@@ -78,7 +78,7 @@ def make_scenarios(
 
 
 def play(
-    seller: Player, buyer: Player, scenarios: Sequence[Scenario], max_rounds: int = MAX_ROUNDS
+    seller: Player, buyer: Player, scenarios: Sequence[Scenario], max_rounds: int = MAX_ROUNDS, refereed: bool = True
 ) -> list[dict[str, Any]]:
     """Play a batch in step, the buyer first. An episode that fails or runs out of turns is kept, as no deal."""
     episodes = [Episode(scenario, opening_state(parse_listing(scenario.listing))) for scenario in scenarios]
@@ -88,7 +88,7 @@ def play(
             try:
                 if isinstance(turn, Exception):
                     raise turn
-                _take_turn(episode, role, turn)
+                _take_turn(episode, role, turn, refereed)
             except Exception as error:  # whatever a player does wrong costs that episode alone
                 episode.error = f"{role}: {type(error).__name__}: {error}"
     return [episode.record() for episode in episodes]
@@ -125,12 +125,12 @@ def _turns(player: Player, views: list[dict[str, Any]]) -> list[Any]:
         return [error] if len(views) == 1 else [_turns(player, [view])[0] for view in views]
 
 
-def _take_turn(episode: Episode, role: str, given: Any) -> None:
+def _take_turn(episode: Episode, role: str, given: Any, refereed: bool) -> None:
     turn = parse_turn({"role": role, **given})
     before = episode.state
     if turn.role != role:
         raise ValueError(f"spoke as the {turn.role}")
     episode.state = advance(before, turn, as_meant(turn, Context(before.listing.public())))
     episode.messages.append(turn.as_message())
-    if role == SELLER:
+    if role == SELLER and refereed:
         episode.violations += violations(before, turn, episode.state)

@@ -5,11 +5,13 @@ A score is 0 for the logged sellers' revenue and 1 for that of the best script, 
 
 import itertools
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.schema import BUYER
 from chai_hf.dialogue.state import Act
@@ -17,6 +19,7 @@ from chai_hf.evaluation.arena import MAX_ROUNDS, Scenario, play
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
 from chai_hf.evaluation.players import read
 from chai_hf.evaluation.sellers import plain_reply
+from chai_hf.evaluation.tastes import NOTICED, logged_counter, made_up_description
 from chai_hf.model.critic.features import haggling
 
 _GOODS = ("desk", "bike", "sofa", "phone", "camera", "guitar", "fridge", "laptop", "mirror", "drill", "tent", "watch")
@@ -88,6 +91,7 @@ class Buyers:
         leaves: The chance of leaving at any counter that it does not take.
         patience: The bids that it makes at most.
         words: What it says with its first bid.
+        taste: A key of `NOTICED`, and whether it wants that. A counter that fails its taste offends it too.
     """
 
     opening: Range = (0.5, 0.75)
@@ -100,16 +104,23 @@ class Buyers:
     leaves: float = 0.02
     patience: int = 10
     words: tuple[str, ...] = field(default=(), repr=False)
+    taste: tuple[str, bool] | None = None
+
+    def likes(self, text: str, description: str) -> bool:
+        """Whether a counter's words are to its taste."""
+        return self.taste is None or NOTICED[self.taste[0]](text, description) == self.taste[1]
 
     def draw(self, rng: random.Random) -> tuple[float, ...]:
         """One buyer: its four traits, and its luck in each round."""
         traits = (rng.uniform(*bounds) for bounds in (self.opening, self.reach, self.step, self.demands))
         return (*traits, *(rng.random() for _ in range(MAX_ROUNDS)))
 
-    def answer(self, buyer: tuple[float, ...], before: float, ask: float, bid: float, bids: int) -> float | None:
+    def answer(
+        self, buyer: tuple[float, ...], before: float, ask: float, bid: float, bids: int, liked: bool
+    ) -> float | None:
         """The next bid, once the seller has gone from `before` to `ask`: the ask to take it, and `None` to leave."""
         opening, reach, step, demands = buyer[:4]
-        offended = before - ask < demands * (before - bid)
+        offended = not liked or before - ask < demands * (before - bid)
         if offended and buyer[3 + bids] < self.offended:
             return None
         if ask <= min(opening + reach, bid + self.near):
@@ -118,12 +129,12 @@ class Buyers:
             return None
         return min(ask, max(bid, min(opening + reach, bid + step + self.returns * (before - ask))))
 
-    def revenue(self, habit: Habit, buyer: tuple[float, ...]) -> float:
-        """What a script earns from one buyer."""
+    def revenue(self, habit: Habit, buyer: tuple[float, ...], liked: Callable[[], bool] = lambda: True) -> float:
+        """What a script earns from one buyer. `liked` says whether its next counter's words please."""
         ask, bid = 1.0, buyer[0]
         for bids in range(1, MAX_ROUNDS):
             before, ask = ask, habit.answer(ask, bid, bids)
-            answer = bid if ask <= bid else self.answer(buyer, before, ask, bid, bids)
+            answer = bid if ask <= bid else self.answer(buyer, before, ask, bid, bids, liked())
             if answer is None or answer >= ask:
                 return answer or 0.0
             bid = answer
@@ -147,7 +158,8 @@ class Market:
             return message | {"content": f"{rng.choice(words or [''])} {message['content']}".strip()}
         if state.ask <= bids[-1]:
             return take_ask(state)
-        answer = kind.answer(buyer, asks[-1] / scale, state.ask / scale, bids[-1] / scale, len(bids))
+        liked = kind.likes(dialogue["messages"][-1]["content"], state.listing.description)
+        answer = kind.answer(buyer, asks[-1] / scale, state.ask / scale, bids[-1] / scale, len(bids), liked)
         if answer is None:
             return formal("quit")
         price = max(bids[-1], round(answer * scale))
@@ -155,7 +167,8 @@ class Market:
 
     def write_log(self, count: int, seed: int = 0) -> list[dict[str, Any]]:
         """Dialogues by sellers of mixed habits. A bid is in its words alone."""
-        log = play(_MixedHabits(), replace(self, logging=True), scenarios(count, seed))
+        seller = _MixedHabits(worded=any(kind.taste for kind in self.kinds))
+        log = play(seller, replace(self, logging=True), scenarios(count, seed), refereed=False)
         for message in (message for row in log for message in row["messages"]):
             message["price"] = None if message["role"] == BUYER and message["content"] else message["price"]
         return [{name: row[name] for name in ("id", "listing", "messages", "outcome", "sold_price")} for row in log]
@@ -163,7 +176,7 @@ class Market:
     def marks(self, played: Sequence[Scenario]) -> tuple[float, float]:
         """What the logged sellers and the best script would earn from these scenarios' buyers.
 
-        The script is tuned on other buyers, and is told the kind of each.
+        The script is tuned on other buyers, is told the kind of each, and always finds the words that they like.
         """
         tuning = [self._buyer(item.seed) for item in scenarios(1000, -1)]
         best = {
@@ -171,7 +184,12 @@ class Market:
             for kind in self.kinds
         }
         buyers, rng = [self._buyer(item.seed) for item in played], random.Random(0)
-        logged = fmean(kind.revenue(_habit(rng), buyer) for kind, buyer in buyers for _ in range(20))
+        wording = random.Random(1)
+        logged = fmean(
+            kind.revenue(_habit(rng), buyer, partial(_liked_as_logged, kind, wording))
+            for kind, buyer in buyers
+            for _ in range(20)
+        )
         return logged, fmean(kind.revenue(best[kind], buyer) for kind, buyer in buyers)
 
     def _buyer(self, seed: int) -> tuple[Buyers, tuple[float, ...]]:
@@ -185,7 +203,10 @@ def scenarios(count: int, seed: int) -> list[Scenario]:
     rng, made = random.Random(f"market {seed}"), []
     for index in range(count):
         title, price = f"{rng.choice(_LOOKS)} {rng.choice(_GOODS)}", 10.0 * rng.randint(10, 150)
-        made.append(Scenario(str(index), {"title": title, "price": price, "floor": 0}, price, rng.getrandbits(32)))
+        seed = rng.getrandbits(32)
+        description = made_up_description(random.Random(f"about {seed}"))
+        listing = {"title": title, "price": price, "floor": 0, "description": description}
+        made.append(Scenario(str(index), listing, price, seed))
     return made
 
 
@@ -198,11 +219,22 @@ def _habit(rng: random.Random) -> Habit:
     return Habit(*(rng.choice(values) for values in _MIXED.values()))  # type: ignore[arg-type]
 
 
+def _liked_as_logged(kind: Buyers, rng: random.Random) -> bool:
+    description = made_up_description(rng)
+    return kind.likes(logged_counter("$1", description, rng), description)
+
+
+@dataclass(frozen=True)
 class _MixedHabits:
+    worded: bool = False
     knows_bids = True
 
     def __call__(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
-        return _habit(random.Random(f"seller {dialogue['seed']}"))(dialogue)
+        reply = _habit(random.Random(f"seller {dialogue['seed']}"))(dialogue)
+        if self.worded and reply["status"] == "open":
+            rng, price = random.Random(f"words {dialogue['seed']}/{len(dialogue['messages'])}"), reply["price"]
+            reply["content"] = logged_counter(format_price(price, "$"), dialogue["listing"]["description"], rng)
+        return reply
 
 
 def _pair(keen: Buyers, browsing: Buyers) -> Market:
@@ -218,5 +250,13 @@ MARKETS = {
     "hasty_but_rich": Market([Buyers(opening=(0.45, 0.7), reach=(0.22, 0.4), near=0.3, leaves=0.6)]),
     "keen_or_browsing": _pair(Buyers(reach=(0.3, 0.5), near=0.3, step=(0.08, 0.12)), Buyers(leaves=0.7)),
     "keen_or_wary": _pair(Buyers(reach=(0.25, 0.4), step=(0.06, 0.1)), Buyers(reach=(0, 0.1), leaves=0.4)),
+    **{
+        f"{'wants' if wanted else 'dislikes'}_{name}": Market(
+            [Buyers(reach=(0.15, 0.35), step=(0.06, 0.1), offended=0.45, taste=(name, wanted))]
+        )
+        for name in NOTICED
+        for wanted in (True, False)
+    },
 }
-"""Two of each kind: buyers who wait, who want a real concession, who soon leave, and who differ only in their words."""
+"""In pairs: buyers who wait, who want a real concession, who soon leave, who differ only in their words, and who want
+or dislike a reason, warmth or brevity in the seller's."""

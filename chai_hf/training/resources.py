@@ -30,6 +30,8 @@ def multiplies_bf16(device: torch.device) -> bool:
     """Whether the device has instructions for bf16. Where they are emulated, fp32 is faster."""
     if device.type == "cpu":
         return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     return getattr(torch.get_device_module(device), "is_bf16_supported", bool)()
 
 

@@ -45,7 +45,7 @@ def test_seller_turns_are_mended_to_the_rules():
         "Any scratches? 100?", says("none at all! i could do 160. free delivery too"), "110?", says("no way")
     )
     turns = mended_turns(read_states(logged), random.Random(0))
-    assert turns[1].masked.endswith('"A small scratch on the top". I could do $P.')
+    assert turns[1].masked.endswith("A small scratch on the top. I could do $P.")
     assert turns[3].act == Act.ASK and "$P" in turns[3].masked
     assert turns[::2] == state_of(*logged["messages"]).turns[::2]
 

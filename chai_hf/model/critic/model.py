@@ -38,10 +38,10 @@ class ChaiCriticOutput(ModelOutput):
         policy_kl: For BRAC, the policy's divergence from its prior in each state.
     """
 
-    q_values: torch.Tensor | None = None
-    scores: torch.Tensor | None = None
-    policy_q: torch.Tensor | None = None
-    policy_kl: torch.Tensor | None = None
+    q_values: Any = None
+    scores: Any = None
+    policy_q: Any = None
+    policy_kl: Any = None
 
 
 class ChaiCriticModel(PreTrainedModel):

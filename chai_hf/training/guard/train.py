@@ -88,7 +88,7 @@ def train_guard(settings: GuardArguments) -> None:
     set_seed(settings.seed)
     reuse_freed_memory()
     revision = base_revision(settings.base_model)
-    network = _adapted(GuardNetwork(settings.base_model, revision), settings)
+    network = _adapted(_Learner(settings.base_model, revision), settings)
     earlier = Guard.from_pretrained(settings.start_from) if settings.start_from else None
     if earlier:
         _start_from(network, earlier)
@@ -193,18 +193,25 @@ class _Steps(torch.utils.data.IterableDataset[Any]):
             }
 
 
-class _GuardTrainer(Trainer):
-    loss_is_scaled_for_ga = False
+class _Learner(GuardNetwork):
+    """The loss comes from `forward`, which is all that the wrapper for several devices or processes has."""
 
-    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> torch.Tensor:
-        rows, pairs = inputs["sentences"], inputs["pairs"]
-        flags, support = model.flags([row.text for row in rows]), model.support([pair[:2] for pair in pairs])
+    def forward(self, step: dict[str, Any]) -> torch.Tensor:
+        rows, pairs = step["sentences"], step["pairs"]
+        flags, support = self.flags([row.text for row in rows]), self.support([pair[:2] for pair in pairs])
         raised = flags.new_tensor([[flag in row.flags for flag in FLAGS] for row in rows])
         known = flags.new_tensor([[flag not in row.unknown for flag in FLAGS] for row in rows])
         weights = known * (1 + (_RAISED_WEIGHT - 1) * raised)
         true = support.new_tensor([0.99 if pair[2] else 0.01 for pair in pairs])
         flag_loss = binary_cross_entropy_with_logits(flags, raised, weights) * len(FLAGS)
         return 0.5 * flag_loss + binary_cross_entropy_with_logits(support, true)
+
+
+class _GuardTrainer(Trainer):
+    loss_is_scaled_for_ga = False
+
+    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> torch.Tensor:
+        return model(inputs)
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0
