@@ -11,21 +11,19 @@ from chai_hf.dialogue.schema import MAX_PRICE, Listing, Turn
 
 INTENTS = ("none", "take", "yes", "ack", "refuse", "withdraw", "leave", "gone")
 PURPOSES = ("price", "off", "more", "share", "middle", "money")
-QUESTIONS = tuple(
-    [
-        "available",
-        "price",
-        "discount",
-        "describe",
-        "fact",
-        "visit",
-        "contact",
-        "bot",
-        "terms",
-        "arrange",
-        "total",
-        "other",
-    ]
+QUESTIONS = (
+    "available",
+    "price",
+    "discount",
+    "describe",
+    "fact",
+    "visit",
+    "contact",
+    "bot",
+    "terms",
+    "arrange",
+    "total",
+    "other",
 )
 REMARKS = ("greets", "wellbeing", "interest", "thanks", "later")
 CONDITIONS = (*EXTRAS, "bundle", "trade", "hold", "instalments", "other")

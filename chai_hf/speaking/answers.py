@@ -15,20 +15,18 @@ from chai_hf.speaking.guard.promises import NEGATION
 from chai_hf.speaking.passages import bare, owners_words, was_told
 
 _LATEST_TURNS, _MOST_QUOTES = 3, 8
-_OPENING = tuple(
-    [
-        "bot",
-        "available",
-        "listed",
-        "noted",
-        "unlisted",
-        "other",
-        "offered",
-        "charged",
-        "promised",
-        "declined",
-        "contact",
-    ]
+_OPENING = (
+    "bot",
+    "available",
+    "listed",
+    "noted",
+    "unlisted",
+    "other",
+    "offered",
+    "charged",
+    "promised",
+    "declined",
+    "contact",
 )
 _COLLECTION = re.compile(r"\bcollect|\bpick.{0,6}up\b", re.I)
 
