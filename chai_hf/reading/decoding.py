@@ -6,21 +6,24 @@ from dataclasses import dataclass
 
 import torch
 
-from chai_hf.dialogue.reading import ALERTS, INTENTS, Amount, Question, Reading
+from chai_hf.dialogue.reading import ALERTS, INTENTS, REMARKS, Amount, Question, Reading
 from chai_hf.dialogue.schema import SELLER
+from chai_hf.reading.facts import Asked
 from chai_hf.reading.figures import Figure
-from chai_hf.reading.network import ASKS, FLAGS, ROLES, TAGS, TERMS, Tokens
+from chai_hf.reading.network import FLAGS, ROLES, TAGS, TERMS, Tokens
 
-SURE = 0.8
-"""A deal rests only on a yes or a price that is at least this likely."""
 SUSPICIOUS = 0.15
-"""Nor does it rest on a turn that is this likely to hide a condition, a fraud or another language."""
+"""No deal rests on a turn that is this likely to hide a condition, a fraud or another language."""
 MAX_QUESTIONS = 5
 
 _RAISED = {"scam": 0.3}
 """A flag is raised at even odds, but a scam sooner: to play along costs more than a needless handoff."""
 _ASSENT = ("take", "yes", "ack")
-_RISKS = (*TERMS, "scam", "complaint", "language")
+_MILD = 0.2
+_GRANTS = (*TERMS, "inclusive")
+"""A seller's flags. They are raised later than a buyer's, as a promise that is misread would be kept."""
+_RISKS = (*_GRANTS, "scam", "complaint", "language")
+_ANSWERED_BY_CODE = ("available", "price", "discount", "bot", "arrange", "total")
 _CONDITIONS = {name: name for name in TERMS} | {"freebie": "free items"}
 _OF_THE_LIST = re.compile(r"(?: off| less)?(?: of| from| than)? (?:the |your |my )?(?:list|original|advertised)", re.I)
 
@@ -36,41 +39,59 @@ class Chances:
     tags: torch.Tensor
 
 
-def decode(
-    text: str, role: str, list_price: float, figures: Sequence[Figure], chances: Chances
-) -> tuple[Reading, list[tuple[str, str]]]:
-    """The reading, and the kind and words of each question that is still to be looked up in the listing."""
+@dataclass(frozen=True)
+class Meaning:
+    """A turn's words alone, read.
+
+    Args:
+        asked: The questions that are still to be looked up.
+        again: It leans on an earlier question.
+        evidence: How likely it is that the writer means the yes or the price that was read.
+    """
+
+    reading: Reading
+    asked: tuple[Asked, ...] = ()
+    again: bool = False
+    evidence: float = 0.0
+
+
+def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], chances: Chances) -> Meaning:
+    """The meaning of a turn. Its reading is `sure` if nothing hides in it; the reader also weighs the `evidence`."""
     intents = dict(zip(INTENTS, chances.intent.softmax(0).tolist(), strict=True))
-    flags = dict(zip(FLAGS, (chances.flags.sigmoid() * (role != SELLER)).tolist(), strict=True))
-    intent, raised = (
-        max(intents, key=intents.__getitem__),
-        [flag for flag in FLAGS if flags[flag] > _RAISED.get(flag, 0.5)],
-    )
+    flags = dict(zip(FLAGS, chances.flags.sigmoid().tolist(), strict=True))
+    intent, selling = max(intents, key=intents.__getitem__), role == SELLER
+    raised = [flag for flag in (_GRANTS if selling else FLAGS) if flags[flag] > _RAISED.get(flag, 0.5) + 0.25 * selling]
     if "language" in raised:
         intent, raised = "none", ["language"]
-    intent = "none" if intent == "gone" and role != SELLER else intent
+    intent = "none" if intent == "gone" and not selling else intent
     amounts, price_chance = _amounts(text, list_price, figures, chances)
     backing_out = intents["withdraw"] + intents["leave"]
     assent = sum(intents[name] for name in _ASSENT) if intent in _ASSENT else 1.0
-    clear = price_chance * (1 - backing_out) if price_chance else assent
-    hidden = any(flags[flag] > SUSPICIOUS and flag not in raised for flag in _RISKS)
-    conditions = tuple(_CONDITIONS[flag] for flag in raised if flag in TERMS)
-    if intent in ("take", "yes") and not price_chance and intents["ack"] > 1 - SURE:
+    evidence = price_chance * (1 - backing_out) if price_chance else assent
+    evidence = min(evidence, flags["commits"]) if price_chance or intent in _ASSENT else evidence
+    hidden = not selling and any(flags[flag] > SUSPICIOUS and flag not in raised for flag in _RISKS)
+    if intent in ("take", "yes") and not price_chance and intents["ack"] > _MILD:
         intent = "ack"
     reading = Reading(
         intent,
         amounts,
-        conditions,
-        tuple(Question(flag) for flag in raised if flag in ASKS and flag not in ("describe", "contact")),
+        tuple(_CONDITIONS[flag] for flag in raised if flag in TERMS),
+        tuple(Question(flag) for flag in raised if flag in _ANSWERED_BY_CODE),
         next((alert for alert in ALERTS if alert in raised), None),
-        sure=clear >= SURE and not hidden,
+        sure=not hidden,
         text=text,
+        inclusive="inclusive" in raised,
+        collects="collects" in raised,
+        remarks=tuple(flag for flag in raised if flag in REMARKS),
     )
-    if role == SELLER or reading.alert in ("scam", "complaint", "language"):
-        return reading, []
-    asked = _questions(text, chances)
+    if selling or reading.alert in ("scam", "complaint", "language"):
+        return Meaning(reading, evidence=evidence)
+    spans, faults = _questions(text, chances), "faults" in raised
+    spans += [("fact", text)] * (faults and not price_chance and "fact" not in dict(spans))
+    asked = [Asked(kind, words, faults, len(spans) == 1) for kind, words in spans]
     whole = [flag for flag in raised if flag == "contact" or (flag == "describe" and not asked)]
-    return reading, asked + [(kind, text) for kind in whole + ["terms"] * bool(conditions)]
+    asked += [Asked(kind, text) for kind in whole + ["terms"] * bool(reading.conditions)]
+    return Meaning(reading, tuple(asked), "again" in raised, evidence)
 
 
 def _amounts(

@@ -1,22 +1,56 @@
-"""Which of a listing's statements answer a question, if any do."""
+"""Which of the owner's statements answer a question, if any do."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import torch
 
+from chai_hf.dialogue.keys import fold
 from chai_hf.dialogue.reading import Question
 from chai_hf.dialogue.schema import Listing
-from chai_hf.reading.network import Encoded, ReaderNetwork, fact_tokens
+from chai_hf.reading.network import FLAGS, KINDS, Encoded, ReaderNetwork, fact_tokens
 from chai_hf.reading.statements import MAX_STATEMENTS, statements
 from chai_hf.reading.text import normalise
 
-ANSWERED, BEARS_ON = 0.5, 0.08
-"""From the first of these chances the listing answers. From the second it is quoted, and the owner is asked too."""
-_RUNNER_UP = 0.05
-"""A second statement is quoted if it has this share of the best one's chance."""
+ANSWERED = 0.5
+"""A passage is told from this chance that the listing answers."""
+ON_CONDITION = 0.15
+"""A question about faults shares few words with its answer, so a statement on condition answers it from this chance."""
+_DEFECT, _NOISE = 0.4, 0.8
+_MOST_DEFECTS = 6
 _OVERVIEW = "What is it, and what condition is it in?"
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question to look up.
+
+    Args:
+        faults: Its turn asks about condition. `alone` says that the turn asks nothing else.
+        before: The earlier question that a follow-up leans on.
+    """
+
+    kind: str
+    words: str
+    faults: bool = False
+    alone: bool = True
+    before: str = ""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where answers are found.
+
+    Args:
+        told: The statements of the seller's earlier turns, a short one after the words that it answered.
+        said: The seller's latest turn, which a follow-up does not want again.
+    """
+
+    listing: Listing
+    told: tuple[tuple[str, str], ...] = ()
+    said: str = ""
 
 
 class FactFinder:
@@ -24,34 +58,51 @@ class FactFinder:
 
     def __init__(self, network: ReaderNetwork, tokenizer: Any) -> None:
         self.network, self.tokenizer = network, tokenizer
-        self._stated = lru_cache(maxsize=16)(self._encode)
-        self.clear = self._stated.cache_clear
+        self._encoded = lru_cache(maxsize=32)(self._encode)
+        self.clear = self._encoded.cache_clear
 
-    def answer(self, asked: Sequence[tuple[str, str, Listing]]) -> list[Question]:
-        """A `Question` for each kind, wording and listing."""
-        texts = [
-            fact_tokens(self.tokenizer, [_OVERVIEW if kind == "describe" else words], listing.title)[0]
-            for kind, words, listing in asked
-        ]
-        encoded = self.network.encode(texts) if texts else None
+    def answer(self, asked: Sequence[tuple[Asked, Sources]]) -> list[Question]:
+        """A `Question` for each."""
+        texts = [fact_tokens(self.tokenizer, [_wording(item)], sources.listing.title)[0] for item, sources in asked]
+        if not texts:
+            return []
+        encoded = self.network.encode(texts)
+        faults = self.network.meaning(encoded)[1][:, FLAGS.index("faults")].sigmoid().tolist()
         return [
-            self._answer(kind, encoded[at : at + 1], listing) for at, (kind, _, listing) in enumerate(asked) if encoded
+            self._answer(item, encoded[at : at + 1], sources, item.faults and (item.alone or faults[at] > 0.3))
+            for at, (item, sources) in enumerate(asked)
         ]
 
-    def _answer(self, kind: str, question: Encoded, listing: Listing) -> Question:
-        texts, encoded = self._stated(listing.title, listing.description, listing.notes)
-        logits = self.network.match(question, encoded)[0]
-        if kind == "describe":  # the title would only repeat the question
-            return Question(kind, tuple(texts[at] for at in logits[:-1].argsort(descending=True)[:4]))
-        chances = torch.nn.functional.pad(logits, (0, 1)).softmax(0)[:-1]
-        answered = float(chances.sum())
-        if answered < (BEARS_ON if kind == "fact" else ANSWERED):
-            return Question(kind)
-        best = [at for at in chances.argsort(descending=True)[:2] if chances[at] >= _RUNNER_UP * chances.max()]
-        best = [at for at in best if at < len(texts) - 1 or at == best[0]]
-        return Question(kind, tuple(texts[at] for at in best), partly=answered < ANSWERED)
+    def _answer(self, asked: Asked, question: Encoded, sources: Sources, faults: bool) -> Question:
+        listing = sources.listing
+        noted = tuple(text for note in listing.notes for text in statements(note))
+        listed = (normalise(listing.title), *noted, *statements(listing.description))[:MAX_STATEMENTS]
+        groups = [self._encoded(own, listing.title) for own in (listed, tuple(map(" ".join, sources.told))) if own]
+        texts = [*listed, *(text for _, text in sources.told)]
+        logits = torch.cat([self.network.match(question, encoded)[0] for encoded, _ in groups])
+        kinds = dict(zip(KINDS, torch.cat([kinds for _, kinds in groups]).T, strict=True))
+        noise = kinds["noise"].sigmoid() > _NOISE
+        noise[: 1 + len(noted)] = False
+        old = torch.tensor([bool(asked.before) and fold(text) in fold(sources.said) for text in texts])
+        if asked.kind == "describe":  # the title would only repeat the question
+            ranked = (kinds["best"] + 0.1 * logits)[: len(listed)].argsort(descending=True).tolist()
+            return Question("describe", tuple(texts[at] for at in ranked if at and not noise[at] and not old[at])[:4])
+        chances = torch.nn.functional.pad(logits.masked_fill(noise | old, -1e4), (0, 1)).softmax(0)[:-1]
+        answered, best = float(chances.sum()) >= ANSWERED, int(chances.argmax())
+        if not faults or asked.kind != "fact":
+            return Question(asked.kind, (texts[best],) if answered else ())
+        flawed = (kinds["defect"].sigmoid() > _DEFECT) & ~old
+        on_condition = chances * (flawed | (kinds["condition"] > 0))
+        if not answered and float(on_condition.sum()) >= ON_CONDITION:
+            answered, best = True, int(on_condition.argmax())
+        defects = [texts[at] for at in flawed.nonzero()[:_MOST_DEFECTS, 0].tolist() if at]
+        passages = tuple(dict.fromkeys([texts[best]] * answered + defects))
+        return Question("fact", passages, partly=bool(passages) and not answered)
 
-    def _encode(self, title: str, description: str, notes: tuple[str, ...]) -> tuple[list[str], Encoded]:
-        stated = [text for passage in (*notes, description) for text in statements(passage)]
-        texts = [*stated[:MAX_STATEMENTS], normalise(title)]
-        return texts, self.network.encode(fact_tokens(self.tokenizer, texts, title))
+    def _encode(self, texts: tuple[str, ...], title: str) -> tuple[Encoded, torch.Tensor]:
+        encoded = self.network.encode(fact_tokens(self.tokenizer, texts, title))
+        return encoded, self.network.kind_of(encoded)
+
+
+def _wording(asked: Asked) -> str:
+    return _OVERVIEW if asked.kind == "describe" else f"{asked.before} {asked.words}".strip()

@@ -10,13 +10,20 @@ from torch import nn
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from chai_hf.dialogue.reading import INTENTS
+from chai_hf.dialogue.reading import INTENTS, REMARKS
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.reading.figures import Figure
 
 ASKS = ("available", "price", "discount", "describe", "contact", "bot")
 TERMS = ("delivery", "shipping", "warranty", "refunds", "freebie", "bundle", "trade", "hold", "instalments", "other")
-FLAGS = (*ASKS, "scam", "complaint", "language", "person", *TERMS)
+FLAGS = (
+    *(*ASKS, "scam", "complaint", "language", "person", *TERMS),
+    *("arrange", "total", "inclusive", "collects", "faults", "again", *REMARKS, "commits"),
+)
+"""New flags go last, so that an earlier reader's head is the start of this one. `commits` is derived from a row's other
+labels: the writer means a yes or a price."""
+KINDS = ("defect", "condition", "best", "noise")
+"""What a statement of a listing may be."""
 ROLES = ("none", "price", "off", "more", "share", "money")
 """What a figure is for."""
 TAGS = ("outside", "opens fact", "fact", "opens visit", "visit")
@@ -94,6 +101,7 @@ class ReaderNetwork(nn.Module):
         self.role, self.tag = nn.Linear(width, len(ROLES)), nn.Linear(width, len(TAGS))
         self.importance, self.answerable = nn.Linear(width, 1), nn.Linear(width, 1)
         self.match_weights = nn.Parameter(torch.tensor([1.0, 0.6, 0.3, -0.8]))
+        self.kinds = nn.Linear(2 * width, len(KINDS))
         nn.init.constant_(self.flags.bias, -4.0)
 
     def encode(self, texts: Sequence[Tokens]) -> Encoded:
@@ -133,11 +141,14 @@ class ReaderNetwork(nn.Module):
     def meaning(self, turns: Encoded) -> tuple[torch.Tensor, ...]:
         """Logits of each turn's intent and flags, and of each token's role and tag."""
         hidden = self.dropout(turns.hidden)
-        strongest = hidden.masked_fill(~turns.mask[..., None], -10).amax(1)
-        summary = torch.cat([hidden[:, 0], strongest], dim=1)
+        summary = _summary(hidden, turns.mask)
         return tuple(
             part.float() for part in (self.intent(summary), self.flags(summary), self.role(hidden), self.tag(hidden))
         )
+
+    def kind_of(self, statements: Encoded) -> torch.Tensor:
+        """Each statement's logit for each of `KINDS`."""
+        return self.kinds(_summary(self.dropout(statements.hidden), statements.mask)).float()
 
     def match(self, questions: Encoded, statements: Encoded) -> torch.Tensor:
         """(questions, statements): the log odds that a statement answers, against none doing so.
@@ -155,3 +166,7 @@ class ReaderNetwork(nn.Module):
                 evidence.append((covered * weights[:, None]).sum(-1))
             evidence.append(torch.ones_like(evidence[0]))
             return 10 * torch.stack(evidence, -1) @ self.match_weights + self.answerable(questions.pooled())
+
+
+def _summary(hidden: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return torch.cat([hidden[:, 0], hidden.masked_fill(~mask[..., None], -10).amax(1)], dim=1)

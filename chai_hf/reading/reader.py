@@ -8,12 +8,12 @@ tokenizer.json
 import hashlib
 import json
 import os
-import re
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,23 +24,28 @@ from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModel
 
 from chai_hf.dialogue.reading import INTENTS, Context, Question, Reading
-from chai_hf.dialogue.schema import SELLER, Turn
+from chai_hf.dialogue.schema import SELLER, Listing, Turn
 from chai_hf.files import DEFAULT_READER
-from chai_hf.reading.decoding import Chances, decode
-from chai_hf.reading.facts import FactFinder
+from chai_hf.reading.decoding import Chances, Meaning, decode
+from chai_hf.reading.facts import Asked, FactFinder, Sources
 from chai_hf.reading.figures import find_figures
-from chai_hf.reading.network import FLAGS, ROLES, TAGS, ReaderNetwork, turn_tokens
+from chai_hf.reading.history import earlier_turns, followed_up, sources
+from chai_hf.reading.network import FLAGS, KINDS, ROLES, TAGS, ReaderNetwork, turn_tokens
 from chai_hf.reading.packing import pack_weights, unpack_weights
-from chai_hf.reading.text import readable
+from chai_hf.reading.statements import statements
+from chai_hf.reading.text import lower, readable, words
 
-READER_FORMAT = 1
+READER_FORMAT = 2
 RECORD, WEIGHTS, TOKENIZER = FILES = ("reader.json", "reader.safetensors", "tokenizer.json")
 
-_LABELS = {"intents": INTENTS, "flags": FLAGS, "roles": ROLES, "tags": TAGS}
+_LABELS = {"intents": INTENTS, "flags": FLAGS, "roles": ROLES, "tags": TAGS, "kinds": KINDS}
+_FIRST_LABELS = {"intents": INTENTS, "flags": FLAGS[: FLAGS.index("arrange")], "roles": ROLES, "tags": TAGS}
+SURE_FROM = 0.8
+"""The evidence that a deal needs, for a reader that has not been calibrated."""
+_PLAIN_REMARK = 30
 _LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
-_QUOTATION = re.compile(r'(?<=says),? ".*"')
 
 
 class Reader:
@@ -55,19 +60,27 @@ class Reader:
         record = json.loads(files[RECORD])
         if record["format_version"] > READER_FORMAT:
             raise ValueError(f"it was saved in a newer format ({record['format_version']}); upgrade chai-hf")
-        if record["labels"] != {name: list(labels) for name, labels in _LABELS.items()}:
+        self._knows_small_talk = current = record["format_version"] > 1
+        if record["labels"] != {name: list(own) for name, own in (_LABELS if current else _FIRST_LABELS).items()}:
             raise ValueError("its labels are not those that this chai-hf reads")
         self.training = record["training"]
+        self.sure_from = self.training.get("sure_from", SURE_FROM)
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             encoder = AutoModel.from_config(AutoConfig.for_model(**record["encoder"]), dtype=torch.float32)
             encoder.pooler = None
             self.network = ReaderNetwork(encoder).float().eval().requires_grad_(False)
-        self.network.load_state_dict(unpack_weights(load(files[WEIGHTS]), self.network.state_dict()))
+        shapes = self.network.state_dict()
+        if not current:
+            shapes = {name: like for name, like in shapes.items() if not name.startswith("kinds.")}
+            shapes["flags.weight"] = shapes["flags.weight"][: len(_FIRST_LABELS["flags"])]
+        weights = unpack_weights(load(files[WEIGHTS]), shapes)
+        self.network.load_state_dict(weights if current else _upgraded(weights))
         self._tokenizer = Tokenizer.from_buffer(files[TOKENIZER])
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a message is text
         self._tokenizer.enable_truncation(min(_MOST_TOKENS, encoder.config.max_position_embeddings))
         self._facts = FactFinder(self.network, self._tokenizer)
-        self._kept: OrderedDict[tuple[Any, ...], Reading] = OrderedDict()
+        self._meanings: OrderedDict[tuple[str, str, Listing], Meaning] = OrderedDict()
+        self._answers: OrderedDict[tuple[Asked, Sources], Question] = OrderedDict()
         self._lock = threading.Lock()
 
     @classmethod
@@ -109,28 +122,54 @@ class Reader:
 
     @torch.no_grad()
     def read_batch(self, turns: Sequence[tuple[Turn, Context]]) -> list[Reading]:
-        """Read turns together. A reading depends on the words, the speaker and the listing, not on earlier turns."""
-        keys = [(turn.role, turn.content, context.listing) for turn, context in turns]
+        """Read turns together. What a turn does is read from its words, and its questions with the turns before."""
         with self._lock, torch.autocast("cpu", enabled=False):
-            found = {key: self._kept.pop(key) for key in keys if key in self._kept}
-            missing = [key for key in dict.fromkeys(keys) if key not in found]
-            for start in range(0, len(missing), _AT_ONCE):
-                part = missing[start : start + _AT_ONCE]
-                found.update(zip(part, self._read(part), strict=True))
-            self._kept.update(found)
-            while len(self._kept) > _KEPT:
-                self._kept.popitem(last=False)
-        return [found[key] for key in keys]
+            meanings = self.meanings(turns)
+            asked = [self._asked(meaning, context) for meaning, (_, context) in zip(meanings, turns, strict=True)]
+            answers = iter(_kept(self._answers, [item for own in asked for item in own], self._facts.answer))
+            return [
+                self._reading(meaning, tuple(islice(answers, len(own))))
+                for meaning, own in zip(meanings, asked, strict=True)
+            ]
+
+    def meanings(self, turns: Sequence[tuple[Turn, Context]]) -> list[Meaning]:
+        """What each turn's words mean, before any question is looked up or any evidence weighed."""
+        return _kept(
+            self._meanings, [(turn.role, turn.content, context.listing) for turn, context in turns], self._read
+        )
 
     def clear(self) -> None:
         """Forget the readings and listings that it has kept."""
         with self._lock:
-            self._kept.clear()
+            self._meanings.clear()
+            self._answers.clear()
             self._facts.clear()
 
-    def _read(self, turns: Sequence[tuple[Any, ...]]) -> list[Reading]:
+    def _asked(self, meaning: Meaning, context: Context) -> list[tuple[Asked, Sources]]:
+        asked = meaning.asked
+        if meaning.again:
+            earlier = self.meanings([(turn, context) for turn in earlier_turns(context)])
+            facts = ([item for item in other.asked if item.kind == "fact"] for other in earlier)
+            asked = (
+                followed_up(asked, str(meaning.reading.text), before)
+                if (before := next(filter(None, facts), []))
+                else asked
+            )
+        return [(item, sources(context, bool(item.before))) for item in asked]
+
+    def _reading(self, meaning: Meaning, answered: tuple[Question, ...]) -> Reading:
+        reading = replace(meaning.reading, questions=(*meaning.reading.questions, *answered))
+        understood = reading != Reading(sure=reading.sure, text=reading.text)
+        if not understood and self._knows_small_talk and _asks_something(str(reading.text)):
+            reading = replace(reading, questions=(Question("other"),))
+        return replace(reading, sure=reading.sure and meaning.evidence >= self.sure_from)
+
+    def _read(self, turns: Sequence[tuple[Any, ...]]) -> list[Meaning]:
         written = [_text(content) for _, content, _ in turns]
-        texts = [_unquoted(text) if turn[0] == SELLER else text for text, turn in zip(written, turns, strict=True)]
+        texts = [
+            _own_words(text, listing) if role == SELLER else text
+            for text, (role, _, listing) in zip(written, turns, strict=True)
+        ]
         figures = [find_figures(text, listing.price) for text, (_, _, listing) in zip(texts, turns, strict=True)]
         tokens = [
             turn_tokens(self._tokenizer, text, role, found, listing.price)
@@ -139,21 +178,29 @@ class Reader:
         encoded = self.network.encode(tokens)
         assert encoded.gist is not None
         logits, embeddings = self.network.meaning(encoded), encoded.gist.numpy()
-        readings, asked = [], []
+        meanings = []
         for row, (role, content, listing) in enumerate(turns):
             chances = Chances(tokens[row], *(part[row] for part in logits))
-            reading, questions = decode(texts[row], role, listing.price, figures[row], chances)
-            whole = len(content) <= _LONGEST and len(tokens[row].ids) < _MOST_TOKENS
-            embedding = embeddings[row].astype("float16")
-            readings.append(replace(reading, sure=reading.sure and whole, text=written[row], embedding=embedding))
-            asked += [(row, kind, question, listing) for kind, question in questions]
-        answered: list[list[Question]] = [[] for _ in turns]
-        for (row, *_), question in zip(asked, self._facts.answer([item[1:] for item in asked]), strict=True):
-            answered[row].append(question)
-        return [
-            replace(reading, questions=(*reading.questions, *own))
-            for reading, own in zip(readings, answered, strict=True)
-        ]
+            meaning = decode(texts[row], role, listing.price, figures[row], chances)
+            sure = meaning.reading.sure and len(content) <= _LONGEST and len(tokens[row].ids) < _MOST_TOKENS
+            reading = replace(
+                meaning.reading, sure=sure, text=written[row], embedding=embeddings[row].astype("float16")
+            )
+            meanings.append(replace(meaning, reading=reading))
+        return meanings
+
+
+def _kept(kept: OrderedDict[Any, Any], keys: list[Any], work: Callable[[list[Any]], list[Any]]) -> list[Any]:
+    """The value of each key. Those that are not among the latest kept are worked out in batches."""
+    found = {key: kept.pop(key) for key in keys if key in kept}
+    missing = [key for key in dict.fromkeys(keys) if key not in found]
+    for start in range(0, len(missing), _AT_ONCE):
+        part = missing[start : start + _AT_ONCE]
+        found.update(zip(part, work(part), strict=True))
+    kept.update(found)
+    while len(kept) > _KEPT:
+        kept.popitem(last=False)
+    return [found[key] for key in keys]
 
 
 def _text(content: str) -> str:
@@ -161,9 +208,30 @@ def _text(content: str) -> str:
     return readable(content if len(content) <= _LONGEST else f"{content[: _LONGEST // 2]} {content[-_LONGEST // 2 :]}")
 
 
-def _unquoted(text: str) -> str:
-    """What a seller quotes is not its own word. Every other character keeps its place."""
-    return _QUOTATION.sub(lambda quoted: ' "so"'.ljust(len(quoted[0]))[: len(quoted[0])], text)
+def _asks_something(text: str) -> bool:
+    """Whether words that fit no label are worth the owner's time: "hmm" and "??" are not."""
+    return len(words(text)) >= (2 if "?" in text else _PLAIN_REMARK)
+
+
+def _own_words(text: str, listing: Listing) -> str:
+    """What a seller repeats of the listing is no move of its own. Every other character keeps its place."""
+    for part in (listing.description, *listing.notes):
+        for stated in statements(part):
+            if " " in stated and (at := lower(text).find(lower(stated))) >= 0:
+                text = text[:at] + "so".ljust(len(stated)) + text[at + len(stated) :]
+    return text
+
+
+def _upgraded(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """A version 1 reader's weights, with heads that raise none of the newer labels and trust every yes as before."""
+    known, width = weights["flags.weight"].shape
+    biases = torch.tensor([4.0 if flag == "commits" else -4.0 for flag in FLAGS[known:]])
+    return weights | {
+        "flags.weight": torch.cat([weights["flags.weight"], torch.zeros(len(biases), width)]),
+        "flags.bias": torch.cat([weights["flags.bias"], biases]),
+        "kinds.weight": torch.zeros(len(KINDS), width),
+        "kinds.bias": torch.full([len(KINDS)], -4.0),
+    }
 
 
 @lru_cache(maxsize=4)

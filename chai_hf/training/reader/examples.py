@@ -19,6 +19,9 @@ _COLUMNS = ("role", "list_price", "intent", "flags", "text")
 _MARK = re.compile(rf"\[({'|'.join(ROLES[1:])}):([^\[\]]+)\]|\{{([^{{}}]+)\}}|<(\w[^<>]+)>")
 _BRACKETS = {"fact": ("{", "}"), "visit": ("<", ">")}
 
+UNKNOWN = "?"
+"""In `kinds`, a statement that has no label."""
+
 Span = tuple[str, int, int]
 
 
@@ -32,14 +35,21 @@ class TurnExample:
     flags: tuple[str, ...]
     text: str
 
+    @property
+    def commits(self) -> bool:
+        """Whether the writer means a yes or a price."""
+        priced = any(kind in ("price", "off", "more", "share") for kind, _, _ in unmark(self.text)[1])
+        return self.intent in ("take", "yes", "ack") or (priced and self.intent not in ("withdraw", "leave"))
+
 
 @dataclass(frozen=True)
 class FactExample:
-    """A listing, and for each question the statements that answer it."""
+    """A listing, and for each question the statements that answer it. `kinds` has a letter for each statement."""
 
     title: str
     statements: list[str]
     questions: dict[str, list[int]]
+    kinds: str = ""
 
 
 def unmark(text: str, offset: int = 0) -> tuple[str, list[Span]]:
@@ -82,9 +92,9 @@ def corpus_examples(
     dialogues: Iterable[Mapping[str, Any]], labels: Path
 ) -> tuple[list[TurnExample], list[FactExample]]:
     """Those turns and questions of `dialogues` that the folder `labels` has labels for, by their digests."""
-    known, asked = (
+    known, asked, marked_up = (
         [json.loads(line) for line in (labels / name).read_text(encoding="utf-8").splitlines()]
-        for name in ("turns.jsonl", "facts.jsonl")
+        for name in ("turns.jsonl", "facts.jsonl", "listings.jsonl")
     )
     listings: dict[str, Any] = {}
     texts: dict[str, Any] = {}
@@ -109,7 +119,19 @@ def corpus_examples(
             question = readable(texts[row["text"]][0]["content"])[slice(*row["question"])]
             if answers or not passages:
                 facts.setdefault(row["listing"], FactExample(title, stated, {})).questions[question] = answers
-    return turns, list(facts.values())
+    for row in (row for row in marked_up if row["listing"] in listings):
+        title, description = (listings[row["listing"]][name] for name in ("title", "description"))
+        stated = [*statements(description), normalise(title)]
+        names = [digest(text)[:6] for text in stated]
+        questions = {
+            question: [names.index(name) for name in answers]
+            for question, answers in row["questions"].items()
+            if set(answers) <= set(names)
+        }
+        questions |= facts[row["listing"]].questions if row["listing"] in facts else {}
+        kinds = "".join(row["kinds"].get(name, UNKNOWN) for name in names)
+        facts[row["listing"]] = FactExample(title, stated, questions, kinds)
+    return turns, [item for item in facts.values() if item.questions]
 
 
 def _marked(text: str, spans: list[Span]) -> str:
@@ -141,7 +163,7 @@ def _turns(lines: list[str]) -> Iterator[TurnExample]:
         for name, values, allowed in [
             ("role", [example.role], (BUYER, SELLER)),
             ("intent", [example.intent], INTENTS),
-            ("flag", example.flags, FLAGS),
+            ("flag", example.flags, FLAGS[:-1]),
         ]:
             if unknown := set(values) - set(allowed):
                 raise ValueError(f"line {rows.line_num}: {unknown.pop()!r} is no {name}; use {', '.join(allowed)}")
@@ -158,4 +180,6 @@ def _fact(number: int, line: str) -> FactExample:
         whole = False
     if not whole or not example.statements or not example.questions:
         raise ValueError(f"line {number}: must hold a title, statements, and questions with their answers' places")
+    if example.kinds and not re.fullmatch(rf"[dcasftn?]{{{len(example.statements)}}}", str(example.kinds), re.I):
+        raise ValueError(f"line {number}: kinds must have one of the letters d, c, a, s, f, t and n for each statement")
     return example

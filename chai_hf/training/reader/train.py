@@ -5,25 +5,26 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
-from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, HfArgumentParser, Trainer, set_seed
 
 from chai_hf.data.load import read_dialogues
-from chai_hf.dialogue.reading import INTENTS
 from chai_hf.dialogue.schema import BUYER
 from chai_hf.files import locked_folder, shipped
-from chai_hf.reading.figures import find_figures
-from chai_hf.reading.network import FLAGS, ROLES, TAGS, ReaderNetwork, fact_tokens, turn_tokens
+from chai_hf.reading.network import ReaderNetwork
 from chai_hf.reading.packing import pack, unpack
 from chai_hf.reading.reader import RECORD, Reader
-from chai_hf.training.reader.examples import FactExample, TurnExample, corpus_examples, read_examples, unmark
+from chai_hf.reading.statements import statements
+from chai_hf.training.reader.calibration import held_out, sure_from
+from chai_hf.training.reader.examples import UNKNOWN, FactExample, TurnExample, corpus_examples, read_examples, unmark
+from chai_hf.training.reader.losses import ReaderLoss
 from chai_hf.training.reader.variations import carelessly, is_companion, vary
 from chai_hf.training.resources import multiplies_bf16, reuse_freed_memory
 from chai_hf.training.step_arguments import whole_step_arguments
@@ -33,7 +34,6 @@ _TURNS, _LISTINGS, _STATEMENTS = 48, 4, 12
 """The turns and the listings of a step, and the most statements of each listing."""
 _DWELL = 6
 """In a short run that goes on from a reader, a user's rows come up this many times more."""
-_IGNORED = -100
 _HEAD_RATE = 20
 """The heads start from nothing, so they learn this many times faster than the encoder."""
 
@@ -96,14 +96,14 @@ def _train(settings: ReaderArguments) -> None:
     turns, facts = read_examples([tables, *map(Path, settings.examples)])
     logged = [row for source in settings.corpus for row in read_dialogues(source)[0]]
     real_turns, real_facts = corpus_examples(logged, tables / "corpus")
-    # Real questions were picked to hold no other request, so they also show where a question starts and ends.
-    asked = [TurnExample(BUYER, 100.0, "none", (), f"{{{text}}}") for item in real_facts for text in item.questions]
-    turns, facts = turns + real_turns + asked[::2], facts + real_facts
+    turns, facts = turns + real_turns, facts + real_facts
     counts = {"turns": len(turns), "questions": sum(len(item.questions) for item in facts)}
     print(f"Learning from {counts['turns']:,} turns and {counts['questions']:,} questions", flush=True)
 
+    own_turns, own_facts = read_examples(map(Path, settings.examples))
+    aside = [turn for turn in turns if held_out(turn) and turn not in own_turns]
+    turns = [turn for turn in turns if not held_out(turn) or turn in own_turns]
     if earlier:
-        own_turns, own_facts = read_examples(map(Path, settings.examples))
         turns, facts = turns + _DWELL * own_turns, facts + _DWELL * own_facts
 
     set_seed(settings.seed)
@@ -129,21 +129,21 @@ def _train(settings: ReaderArguments) -> None:
     ]
     optimizer = torch.optim.AdamW(groups, settings.learning_rate, fused=True)
     trainer = _ReaderTrainer(
-        network.to(args.device),
+        ReaderLoss(network.to(args.device), teacher.to(args.device).eval(), tokenizer),
         args,
         _only,
         _Steps(turns, facts, settings.seed),
         optimizers=(optimizer, None),
         callbacks=[MarkWholeCheckpoints()],
     )
-    trainer.prepare(tokenizer, teacher.to(args.device).eval())
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(checkpoints))
     if trainer.is_world_process_zero():
         base = Path(settings.base_model)
         training = counts | {"base_model": base.name if base.is_dir() else settings.base_model}
         training |= {name: getattr(settings, name) for name in ("max_steps", "learning_rate", "seed")}
         training |= {"started_from": earlier.training} if earlier else {}
-        Reader.from_network(network, tokenizer, settings.bits, settings.word_bits, training).save_pretrained(output)
+        stored = partial(Reader.from_network, network, tokenizer, settings.bits, settings.word_bits)
+        stored(training | sure_from(stored(training), aside)).save_pretrained(output)
         shutil.rmtree(checkpoints.parent)
         print(f"The reader is in {output}. Use it with pipeline(..., reader={str(output)!r})")
 
@@ -169,10 +169,11 @@ class _Steps(torch.utils.data.IterableDataset[Any]):
         rng = random.Random(self.seed)
         companions = list(filter(is_companion, self.turns))
         turns, facts = _shuffled(self.turns, rng), _shuffled(self.facts, rng)
+        chatter = [unmark(turn.text)[0] for turn in self.turns if turn.role != BUYER and turn.commits]
         while True:
             yield {
                 "turns": [vary(turn, companions, rng) for turn in islice(turns, _TURNS)],
-                "facts": [_shortened(item, rng) for item in islice(facts, _LISTINGS)],
+                "facts": [_shortened(item, chatter, rng) for item in islice(facts, _LISTINGS)],
             }
 
 
@@ -181,8 +182,11 @@ def _shuffled(items: list[Any], rng: random.Random) -> Iterator[Any]:
         yield from rng.sample(items, len(items))
 
 
-def _shortened(example: FactExample, rng: random.Random) -> FactExample:
-    """Some of the statements. Leaving an answer out makes its question one that the listing does not answer."""
+def _shortened(example: FactExample, chatter: list[str], rng: random.Random) -> FactExample:
+    """Some of the statements, and a seller's talk of price, which answers nothing.
+
+    Leaving an answer out makes its question one that the listing does not answer.
+    """
     answering = {at for answers in example.questions.values() for at in answers}
     order = sorted(range(len(example.statements)), key=lambda at: rng.random() - (at in answering))
     kept = [at for at in order if rng.random() < 0.92][:_STATEMENTS] or order[:1]
@@ -190,7 +194,9 @@ def _shortened(example: FactExample, rng: random.Random) -> FactExample:
         carelessly(text, rng): [kept.index(at) for at in answers if at in kept]
         for text, answers in example.questions.items()
     }
-    return replace(example, statements=[example.statements[at] for at in kept], questions=questions)
+    noise = rng.choices(statements(rng.choice(chatter))) if rng.random() < 0.5 else []
+    kinds = "".join(example.kinds[at : at + 1] or UNKNOWN for at in kept) + "n" * len(noise)
+    return FactExample(example.title, [*(example.statements[at] for at in kept), *noise], questions, kinds)
 
 
 def _only(batch: list[Any]) -> Any:
@@ -200,61 +206,9 @@ def _only(batch: list[Any]) -> Any:
 class _ReaderTrainer(Trainer):
     loss_is_scaled_for_ga = False
 
-    def prepare(self, tokenizer: Any, teacher: ReaderNetwork) -> None:
-        self.words, self.teacher = tokenizer, teacher
-
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **kwargs: Any) -> torch.Tensor:
         with torch.autocast(self.args.device.type, torch.bfloat16, enabled=multiplies_bf16(self.args.device)):
-            return self._turn_loss(model, inputs["turns"]) + 0.7 * self._fact_loss(model, inputs["facts"])
+            return model([inputs["turns"], inputs["facts"]])
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0
-
-    def _turn_loss(self, network: ReaderNetwork, examples: list[TurnExample]) -> torch.Tensor:
-        """Intent, flags, figures' roles and questions' tags; and staying near the pretrained sense of the words."""
-        texts, figures, roles, tags = [], [], [], []
-        for row, example in enumerate(examples):
-            text, spans = unmark(example.text)
-            found = find_figures(text, example.list_price)
-            texts.append(tokens := turn_tokens(self.words, text, example.role, found, example.list_price))
-            for figure in found if "language" not in example.flags else ():
-                marks = (
-                    kind for kind, start, end in spans if kind in ROLES and start < figure.end and end > figure.start
-                )
-                if places := tokens.within(figure.start, figure.end):
-                    figures.append((row, places))
-                    roles.append(ROLES.index(next(marks, "none")))
-            tags.append(torch.zeros(len(tokens.ids), dtype=torch.long))
-            for kind, start, end in spans:
-                if kind in TAGS and (places := tokens.within(start, end)):
-                    tags[-1][places] = TAGS.index(kind)
-                    tags[-1][places[0]] = TAGS.index(f"opens {kind}")
-        encoded = network.encode(texts)
-        intent, flags, role, tag = network.meaning(encoded)
-        intents = torch.tensor([INTENTS.index(example.intent) for example in examples]).to(intent.device)
-        raised = flags.new_tensor([[flag in example.flags for flag in FLAGS] for example in examples])
-        padded = torch.nn.utils.rnn.pad_sequence(tags, True, _IGNORED).to(tag.device)
-        loss = functional.cross_entropy(intent, intents, label_smoothing=0.02)
-        loss = loss + functional.binary_cross_entropy_with_logits(flags, raised) * len(FLAGS)
-        loss = loss + functional.cross_entropy(tag.transpose(1, 2), padded)
-        if figures:
-            logits = torch.stack([role[row, places].mean(0) for row, places in figures])
-            loss = loss + functional.cross_entropy(logits, torch.tensor(roles).to(role.device), label_smoothing=0.02)
-        few = slice(len(texts) // 3)
-        with torch.no_grad():
-            sense = self.teacher.encode(texts[few]).pooled()
-        return loss + 2 * (1 - functional.cosine_similarity(encoded.pooled()[few], sense)).mean()
-
-    def _fact_loss(self, network: ReaderNetwork, examples: list[FactExample]) -> torch.Tensor:
-        """The negative log-likelihood of any right answer, where "none" competes with a logit of 0."""
-        texts = [fact_tokens(self.words, [*item.questions, *item.statements], item.title) for item in examples]
-        encoded, start, losses = network.encode(sum(texts, [])), 0, []
-        for item, own in zip(examples, texts, strict=True):
-            middle, end = start + len(item.questions), start + len(own)
-            chances = functional.pad(network.match(encoded[start:middle], encoded[middle:end]), (0, 1)).log_softmax(1)
-            losses += [
-                -row[answers or [-1]].logsumexp(0)
-                for row, answers in zip(chances, item.questions.values(), strict=True)
-            ]
-            start = end
-        return torch.stack(losses).mean()

@@ -19,6 +19,8 @@ def vary(example: TurnExample, companions: Sequence[TurnExample], rng: random.Ra
     """The example as another person might type it, at times joined to one of `companions`."""
     if example.role == BUYER and "language" not in example.flags and companions and rng.random() < 0.25:
         example = _joined(example, rng.choice(companions), rng)
+    if rng.random() < 0.15:
+        example = _rescaled(example, rng)
     text = example.text
     if rng.random() < 0.08:
         text = f"{rng.choice(_OPENERS)} {text}"
@@ -51,6 +53,18 @@ def carelessly(text: str, rng: random.Random, also_dropped: str = "?") -> str:
         slip = rng.choice([text[at + 1], text[at + 1] + text[at], text[at] * 2 + text[at + 1]])
         text = text[:at] + slip + text[at + 2 :]
     return text
+
+
+def _rescaled(example: TurnExample, rng: random.Random) -> TurnExample:
+    """A row with one plain price, for a dearer item or at a little over the list price."""
+    marks = re.findall(r"\[(\w+):([^\]]*)\]", example.text)
+    if len(marks) != 1 or marks[0][0] != "price" or not (plain := re.fullmatch(r"([$£€]?)(\d+)", marks[0][1])):
+        return example
+    if not 0.4 <= (share := int(plain[2]) / example.list_price) <= 1.1:
+        return example
+    price = round(int(plain[2]) * 10 ** rng.uniform(0, 3.5)) if rng.random() < 0.4 else int(plain[2])
+    text = example.text.replace(f":{plain[0]}]", f":{plain[1]}{price:{rng.choice(['', ','])}}]")
+    return replace(example, text=text, list_price=price / rng.choice([share, rng.uniform(1, 1.2)]))
 
 
 def _joined(example: TurnExample, other: TurnExample, rng: random.Random) -> TurnExample:
