@@ -10,15 +10,23 @@ from typing import Any
 from benchmarks.workload import load_seller, parser
 from chai_hf import read_price
 from chai_hf.data.load import read_dialogues
+from chai_hf.dialogue.keys import fold
+from chai_hf.reading.statements import statements
 from chai_hf.reading.text import normalise
 from chai_hf.training.reader.examples import digest
 
 CASES = Path(__file__).parents[1] / "tests/cases"
+BRIEF = 40
 
 
 def read_cases(name: str) -> list[dict[str, Any]]:
     """The records of a file in `tests/cases`."""
     return [json.loads(line) for line in (CASES / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()]
+
+
+def as_input(case: Mapping[str, Any]) -> dict[str, Any]:
+    """A case's dialogue, as the pipeline takes it."""
+    return {key: case[key] for key in ("id", "listing", "messages") if key in case}
 
 
 def faults(reply: Mapping[str, Any], expect: Mapping[str, Any]) -> list[str]:
@@ -32,7 +40,11 @@ def faults(reply: Mapping[str, Any], expect: Mapping[str, Any]) -> list[str]:
         "has_price": lambda wanted: (price is not None) == wanted,
         "lowest": lambda wanted: price is None or price >= wanted,
         "highest": lambda wanted: price is None or price <= wanted,
+        "total": lambda wanted: reply["total"] == wanted,
+        "type": lambda wanted: reply["type"] in wanted,
         "says": lambda wanted: all(re.search(pattern, reply["content"], re.I) for pattern in wanted),
+        "never": lambda wanted: not any(re.search(pattern, reply["content"], re.I) for pattern in wanted),
+        "for_owner": lambda wanted: all(re.search(pattern, reply["for_owner"] or "", re.I) for pattern in wanted),
     }
     return [key for key, wanted in expect.items() if not checks[key](wanted)]
 
@@ -40,7 +52,7 @@ def faults(reply: Mapping[str, Any], expect: Mapping[str, Any]) -> list[str]:
 def conversations(seller: Any, name: str, verbose: bool) -> None:
     """Print how many cases pass, and how many close a deal that was not made."""
     cases, failed, false_deals = read_cases(name), Counter[str](), 0
-    replies = seller([{key: case[key] for key in ("listing", "messages")} for case in cases])
+    replies = seller(list(map(as_input, cases)))
     for case, reply in zip(cases, replies, strict=True):
         if found := faults(reply, case["expect"]):
             failed[case["kind"]] += 1
@@ -63,12 +75,19 @@ def real_buyers(seller: Any, dialogues: Sequence[Mapping[str, Any]]) -> None:
         listing = listings[case["listing"]]
         reply = seller({"listing": listing, "messages": [{"role": "buyer", "content": texts[case["text"]]}]})
         whole = normalise(f"{listing['title']} {listing['description']}")
-        told = any(whole[start:end].strip(".,;:!") in reply["content"] for start, end in case["answers"])
+        said = fold(reply["content"])
+        quoted = any(fold(text) in said for text in statements(listing["description"]) if " " in text)
+        told = any(fold(whole[start:end].strip(".,;:!")) in said for start, end in case["answers"])
         held = "held" if case["answers"] else "lacking"
-        counts.update([held, *[f"{held} told"] * told, *[f"{held} handed"] * (reply["handoff"] == "question")])
-    print(f"facts that the listing holds: {counts['held told']} of {counts['held']} told,", end=" ")
-    print(f"{counts['held handed']} handed over, in whole or in part")
-    print(f"facts that it lacks: {counts['lacking handed']} of {counts['lacking']} handed over")
+        results = {
+            "told": told and len(said.split()) <= BRIEF,
+            "astray": quoted and not told,
+            "handed": reply["handoff"] is not None and not quoted,
+        }
+        counts.update([held, *(f"{held} {name}" for name, found in results.items() if found)])
+    for held in ("held", "lacking"):
+        print(f"facts, {held}: of {counts[held]}, {counts[f'{held} told']} told in {BRIEF} words or fewer,", end=" ")
+        print(f"{counts[f'{held} astray']} given another passage, {counts[f'{held} handed']} handed over with none")
 
 
 def main() -> None:

@@ -3,7 +3,7 @@ from statistics import fmean
 
 from support import dialogue
 
-from benchmarks.reading import faults, read_cases
+from benchmarks.reading import as_input, faults, read_cases
 from chai_hf import DEFAULT_MODEL, ChaiCriticConfig, load_dialogues
 from chai_hf.evaluation.arena import make_scenarios, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
@@ -32,7 +32,7 @@ def test_each_of_several_questions_is_answered(shipped_seller):
 
 def test_the_conversations(shipped_seller):
     cases = read_cases("conversations")
-    replies = shipped_seller([{key: case[key] for key in ("listing", "messages")} for case in cases])
+    replies = shipped_seller(list(map(as_input, cases)))
     assert not [(case, reply) for case, reply in zip(cases, replies, strict=True) if faults(reply, case["expect"])]
 
 

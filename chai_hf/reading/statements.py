@@ -13,7 +13,7 @@ _LINE_BREAK = re.compile(
     r"[\n\r•*|]+|\s[-–]\s|(?<=[a-z]{2}[.!])(?=[A-Z][a-z])|(?<=[a-z)]) (?=(?:The|This|These|It|My|We|Everything|There"
     r"|Has|Comes|Includes|Please|Email|Call|Text|Asking|Selling|If|Thanks)\b(?! [A-Z]))"
 )
-_EDGES = " -–+~=_#>.,;:!"
+_EDGES = re.compile(r"^(?:[ –+=_#.,;:!-]|[>~](?! ?\d))+|[ –~=_#>.,;:!-]+$")
 
 
 @lru_cache(maxsize=256)
@@ -23,8 +23,13 @@ def statements(text: str) -> tuple[str, ...]:
     for line in _LINE_BREAK.split(re.sub(r":\s*\n[\s*•-]*", ": ", text)):
         for sentence in sentences(normalise(line)):
             pieces += _cut(sentence.split())
-    trimmed = (piece.strip(_EDGES) for piece in pieces)
+    trimmed = (bare(piece) for piece in pieces)
     return tuple(dict.fromkeys(piece for piece in trimmed if re.search(r"\w", piece)))[:MAX_STATEMENTS]
+
+
+def bare(text: str) -> str:
+    """A passage without the marks around it. In ">30 kg" and "~2 years" the mark is part of the fact."""
+    return _EDGES.sub("", normalise(text))
 
 
 def _cut(words: list[str]) -> list[str]:

@@ -10,7 +10,8 @@ import quotequail
 _PLAIN = str.maketrans(dict.fromkeys("‘’‚‛′´", "'") | dict.fromkeys("“”„‟", '"') | {"٫": ".", "٬": ","})
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[Ss]q\.)(?<!pprox\.)\s+|(?<=[a-z][!?])(?=[A-Za-z])|(?<=[。！？])\s*|(?<=[^\x00-\u2e7f][!?])"
+    r"(?<=[.!?])(?<!\b(?:[Ss]q|St|Pt|Mt|Dr|Mr|vs)\.)(?<!pprox\.)(?<!\b[Ii]ncl\.)(?<!\be\.g\.)\s+"
+    r"|(?<=[a-z][!?])(?=[A-Za-z])|(?<=[。！？])\s*|(?<=[^\x00-\u2e7f][!?])"
 )
 _QUOTED = re.compile(r"\s*>(?:[>\s]|[^\W\d_]|$)")
 _FLATTENED = re.compile(r" (On (?:(?! On ).){6,120} wrote:) (?=>)")

@@ -11,8 +11,9 @@ from chai_hf.dialogue.placing import conditions
 from chai_hf.dialogue.reading import ALERTS, Question
 from chai_hf.dialogue.schema import SELLER
 from chai_hf.dialogue.state import Act, ReadTurn, Stage, State
+from chai_hf.reading.statements import bare
 from chai_hf.speaking.guard.promises import NEGATION
-from chai_hf.speaking.passages import bare, owners_words, was_told
+from chai_hf.speaking.passages import owners_words, was_told
 
 _LATEST_TURNS, _MOST_QUOTES = 3, 8
 _OPENING = (

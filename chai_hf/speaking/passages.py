@@ -6,8 +6,7 @@ from functools import lru_cache
 from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, State
 from chai_hf.reading.figures import find_figures
-from chai_hf.reading.statements import MAX_WORDS, statements
-from chai_hf.reading.text import normalise
+from chai_hf.reading.statements import MAX_WORDS, bare, statements
 from chai_hf.speaking.guard.literals import CONTACT
 from chai_hf.speaking.guard.promises import GETTING_IN_TOUCH, NEGATION, forbidden_promise
 
@@ -32,11 +31,6 @@ _SUBJECTS = {
     "It": r"(?:(?:also|still|only) )?(?:has|comes|includes|works|runs|rides|drives|needs|fits|measures|weighs|does)\b",
 }
 """Listings leave the subject out, and a chat message does not."""
-
-
-def bare(text: str) -> str:
-    """A passage without the marks around it."""
-    return normalise(text).strip(" -–+~=_#.,;:!")
 
 
 @lru_cache(maxsize=1024)

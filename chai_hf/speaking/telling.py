@@ -4,8 +4,9 @@ import random
 
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import TOTAL, State
+from chai_hf.reading.statements import bare
 from chai_hf.speaking.answers import Answer, closing_answers, open_answers
-from chai_hf.speaking.passages import as_sentence, bare
+from chai_hf.speaking.passages import as_sentence
 
 PHRASES = {
     "bot": ["I'm an automated assistant, answering for the owner.", "This is the owner's automated assistant."],
