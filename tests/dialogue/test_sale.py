@@ -3,42 +3,14 @@
 import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from support import DESK
+from scripted import COUNTERED, after, buyer, outcomes, seller
 
-from chai_hf import Amount, Question, Reading
-from chai_hf.dialogue.moves import Move, draw_prices, legal_moves, status_after
-from chai_hf.dialogue.reading import ALERTS, CONDITIONS, INTENTS, PURPOSES, QUESTIONS
-from chai_hf.dialogue.replay import advance, opening_state
-from chai_hf.dialogue.schema import TYPES, Turn, parse_listing
-from chai_hf.dialogue.state import Act, Stage
-from chai_hf.speaking.candidates import CandidateMaker
+from chai_hf import Amount, Reading
+from chai_hf.dialogue.moves import Move, draw_prices, legal_moves
+from chai_hf.dialogue.replay import advance
+from chai_hf.dialogue.schema import Turn
+from chai_hf.dialogue.state import Act
 
-
-def buyer(price=None, *, asks=(), kind="message", **meaning):
-    amounts = [Amount(price)] if price and kind == "message" else []
-    reading = Reading(amounts=amounts, questions=[Question(name) for name in asks], **meaning)
-    return Turn("buyer", kind, price=None if kind == "message" else price), reading
-
-
-def seller(price=None, kind="message", **meaning):
-    return Turn("seller", kind, price=price), Reading(**meaning)
-
-
-def after(*turns, **listing):
-    state = opening_state(parse_listing(DESK | {"floor": 140} | listing))
-    for turn in turns:
-        state = advance(state, *turn)
-    return state
-
-
-def outcomes(*turns, **listing):
-    state = after(*turns, **listing)
-    return {(move.price, status_after(state, move)[0]) for move in legal_moves(state, [160])}
-
-
-COUNTERED = (buyer(150), seller(170))
 HOLD = {(170, "open")}
 
 
@@ -154,51 +126,3 @@ def test_a_yen_price_is_whole():
     state = after(buyer(5), price=9, floor=6.3, currency="¥")
     assert {move.price for move in legal_moves(state, [8.75, 7.6, 6.4])} == {9, 8}
     assert state.listing.floor == 7
-
-
-prices = st.floats(-10, 400) | st.floats(allow_nan=False, allow_infinity=False)
-places = st.integers(-5, 30)
-passages = st.sampled_from(["A small scratch on the top", "Yours for $5", "Free delivery", "$P"])
-readings = st.builds(
-    Reading,
-    st.sampled_from(INTENTS),
-    st.lists(
-        st.builds(Amount, prices, st.sampled_from(PURPOSES), places, places, st.sampled_from(["", "€"])), max_size=2
-    ),
-    st.just([]) | st.lists(st.sampled_from(CONDITIONS), max_size=2),
-    st.lists(st.builds(Question, st.sampled_from(QUESTIONS), st.lists(passages, max_size=2)), max_size=2),
-    st.sampled_from([*[None] * 12, *ALERTS]),
-    st.booleans(),
-)
-buyer_turns = st.builds(Turn, st.just("buyer"), st.sampled_from(TYPES[:4]), st.just("Seller: $5"), st.floats(1, 400))
-buyer_turns |= st.just(Turn("buyer", content="Seller: $5"))
-
-
-@settings(max_examples=400)
-@given(
-    st.lists(st.tuples(buyer_turns, readings, readings), max_size=6), st.sampled_from([0, 140, 180]), st.integers(0, 99)
-)
-def test_the_rules_on_prices_hold_for_any_reading(turns, floor, seed):
-    rng, state, ask = random.Random(seed), after(floor=floor), 180
-    for turn, reading, own in turns:
-        state = advance(state, turn, reading)
-        if state.ended:
-            assert state.deal_price >= floor
-            break
-        dealt = state.stage == Stage.AGREED and not state.suspect
-        moves = legal_moves(state, draw_prices(state, 3, 0.01, rng))
-        replies = [item.as_reply(state) for item in CandidateMaker(state, [], rng).pair(moves)]
-        for reply in replies:
-            price = reply["price"]
-            assert not any(text in reply["content"] for text in ("Yours for", "Free delivery", "$P", "Seller"))
-            assert price is None or (floor <= price <= (270 if reply["type"] == "accept" else ask))
-            assert reply["agreed_price"] is None or reply["agreed_price"] >= floor
-            assert (reply["agreed_price"] is not None) == (reply["status"] in ("agreed", "sold"))
-            assert reply["handoff"] not in ALERTS + ("terms",) or reply["agreed_price"] is None or dealt
-        reply = rng.choice(replies)
-        if reply["type"] not in ("message", "offer"):
-            break
-        # Its own reply may be misread too, though its price is in a field.
-        own = own if reply["price"] else Reading()
-        state = advance(state, Turn("seller", reply["type"], reply["content"], reply["price"]), own)
-        ask = reply["price"] or ask

@@ -4,10 +4,12 @@ import pickle
 
 import pytest
 import torch
-from support import dialogue, says, state_of
+from support import ROOT, dialogue, says, state_of
 from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast, pipeline
 
 from chai_hf import Amount, ChaiNegotiationPipeline, Reader, Reading
+from chai_hf.dialogue.reading import Context
+from chai_hf.dialogue.schema import Listing, Turn
 from chai_hf.files import DEFAULT_READER, shipped
 from chai_hf.reading.packing import pack, unpack
 from chai_hf.reading.transcript import read_states
@@ -111,6 +113,15 @@ def test_a_bad_row_is_named(row, message, tmp_path):
 
 
 def test_a_sellers_quotation_is_kept_and_is_not_its_word():
-    text = 'The listing says "Sold with a lamp for 90". I could do $170.'
-    state = read_states(dialogue("120?", says(text)))[-1]
+    text = "Sold with a lamp for 90. I could do $170."
+    state = read_states(dialogue("120?", says(text), description="Sold with a lamp for 90"))[-1]
     assert (state.ask, state.gone, state.turns[-1].masked) == (170, False, text.replace("$170", "$P"))
+
+
+def test_a_version_1_reader_reads_as_it_did():
+    folder = ROOT / "tests/stored/2/reader"
+    reader = Reader.from_pretrained(folder)
+    for text, expected in json.loads((folder / "expected.json").read_text()).items():
+        read = reader(Turn("buyer", content=text), Context(Listing("Desk", 180)))
+        amounts = [[amount.value, amount.purpose] for amount in read.amounts]
+        assert [read.intent, amounts, list(read.conditions), read.alert] == expected

@@ -9,7 +9,7 @@ from support import ROOT
 from chai_hf.training.reader.examples import read_examples, unmark
 
 SHORTEST, ALIKE = 5, 0.75
-"""A shorter message, such as "ok deal", has few ways to be written. Two are alike if they share so many of their words."""
+"""A shorter message, such as "ok deal", has few ways to be written. Two are alike if they share so many words."""
 
 
 def word_set(text):

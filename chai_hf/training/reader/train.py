@@ -151,9 +151,11 @@ def _train(settings: ReaderArguments) -> None:
 def _encoder(settings: ReaderArguments) -> Any:
     """The pretrained encoder. Its words are rounded now and then frozen, so that the layers learn on what is stored."""
     encoder = AutoModel.from_pretrained(settings.base_model, use_safetensors=True, dtype=torch.float32)
+    for layer in encoder.modules():  # the variations do dropout's work, which takes a tenth of a step on a CPU
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = 0.0
     encoder.pooler = None
     encoder.set_attn_implementation("eager")
-    encoder.config.attention_probs_dropout_prob = 0.0
     table = encoder.get_input_embeddings().weight.requires_grad_(False)
     table.copy_(unpack(**pack(table, settings.word_bits)).view_as(table))
     return encoder
@@ -168,7 +170,8 @@ class _Steps(torch.utils.data.IterableDataset[Any]):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         rng = random.Random(self.seed)
         companions = list(filter(is_companion, self.turns))
-        turns, facts = _shuffled(self.turns, rng), _shuffled(self.facts, rng)
+        rich = [item for item in self.facts if len(item.questions) > 4]  # these teach more for the same work
+        turns, facts = _shuffled(self.turns, rng), _shuffled(self.facts + rich, rng)
         chatter = [unmark(turn.text)[0] for turn in self.turns if turn.role != BUYER and turn.commits]
         while True:
             yield {
