@@ -6,18 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from chai_hf.data.exports.words import MOVES, is_null, read_result
-from chai_hf.dialogue.keys import FLOOR_KEYS, SPEAKERS, fold
+from chai_hf.dialogue.keys import EXTRAS, FLOOR_KEYS, SPEAKERS, fold
 from chai_hf.dialogue.money import find_currency, parse_amount
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.replay import replay
 from chai_hf.dialogue.schema import (
     ENDINGS,
+    OWNER,
     SELLER,
     TYPES,
     Dialogue,
     Listing,
     Turn,
     parse_dialogue,
+    parse_listing,
     parse_turn,
     turn_words,
 )
@@ -45,6 +47,10 @@ PRICE_FROM_CHAT = "a deal with no sold price took the one agreed or last named"
 OTHER_PRICE = "an accept named another price than the pending offer, which counts"
 REFUND = "a sale that was refunded or cancelled became no deal"
 PRICELESS_DEAL = "a deal with no price anywhere became unknown"
+ODD_KEY = "a listing's {} could not be read, and was left out"
+
+_OPTIONAL = ("id", "fees", "after_deal", "reserved_for", "best_bid")
+"""Keys of a listing that other programs, and files of version 1, may use for something else."""
 
 
 class Unusable(Exception):
@@ -70,8 +76,9 @@ def clean(raw: Any, decimal: str | None = None, stored: bool = False) -> tuple[d
 def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict[str, Any]:
     if not isinstance(raw, Mapping) or not isinstance(raw.get("listing"), Mapping):
         parse_dialogue(raw)
-    given = _listing(raw["listing"], decimal)
-    listing = parse_dialogue(dict(raw) | {"listing": given, "messages": None}).listing
+    given = _listing(raw["listing"], decimal, repairs)
+    whole = parse_dialogue(dict(raw) | {"listing": given, "messages": None}).listing
+    listing = replace(whole, reserved=False, best_bid=0.0)  # what was agreed does not depend on later rivals
     turns = _order(listing, _turns(raw.get("messages"), decimal, repairs), stored, repairs)
     stated = read_result(raw.get("outcome"))
     if stated is None:
@@ -89,23 +96,16 @@ def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict
     if not turns:
         raise Unusable(EMPTY)
 
-    messages = [turn.as_message() for turn in turns]
-    dialogue = parse_dialogue({"listing": given, "messages": messages})
+    messages = [turn.as_message() | {"by": OWNER if turn.by_owner else None} for turn in turns]
+    dialogue = replace(parse_dialogue({"listing": given, "messages": messages}), listing=listing)
     outcome, sold_price = _result(dialogue, stated, sold_price, repairs)
     if sold_price is not None and not LOWEST_DEAL <= round(sold_price / listing.price, 9) <= HIGHEST_DEAL:
-        raise Unusable(ODD_DEAL, f"sold at {sold_price:g}, listed at {listing.price:g}")
+        raise Unusable(ODD_DEAL, f"sold at {sold_price:.12g}, listed at {listing.price:.12g}")
     highest = max((turn.price or 0 for turn in turns if turn.type == "offer"), default=0)
     if round(highest / listing.price, 9) > HIGHEST_DEAL:
-        raise Unusable(ODD_OFFER, f"{highest:g} offered, listed at {listing.price:g}")
-    floor = listing.floor if any(given[key] is not None for key in given if fold(key) in FLOOR_KEYS) else None
-    own = {"floor": floor, "pace": None if is_null(given.get("pace")) else listing.pace}
+        raise Unusable(ODD_OFFER, f"{highest:.12g} offered, listed at {listing.price:.12g}")
     return {
-        "listing": {
-            name: getattr(listing, name)
-            for name in ("title", "price", "description", "category", "currency", "available")
-        }
-        | own
-        | {"extras": list(listing.extras), "notes": list(listing.notes)},
+        "listing": _listing_column(whole, given),
         "messages": messages,
         "outcome": outcome,
         "sold_price": sold_price,
@@ -113,15 +113,49 @@ def _row(raw: Any, decimal: str | None, stored: bool, repairs: set[str]) -> dict
     }
 
 
-def _listing(raw: Mapping[str, Any], decimal: str | None) -> dict[str, Any]:
+def _listing_column(listing: Listing, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The listing in the public shape. A private value that was not given stays absent."""
+    has_floor = any(given[key] is not None for key in given if fold(key) in FLOOR_KEYS)
+    return {
+        **{name: getattr(listing, name) for name in ("title", "price", "description", "category", "currency")},
+        **{name: list(getattr(listing, name)) for name in ("extras", "notes", "after_deal")},
+        "available": listing.available,
+        "floor": listing.floor if has_floor else None,
+        "pace": None if is_null(given.get("pace")) else listing.pace,
+        "id": listing.id or None,
+        "fees": dict.fromkeys(EXTRAS) | dict(listing.fees) if listing.fees else None,
+        "reserved_for": (given.get("reserved_for") or "").strip() or None,
+        "best_bid": listing.best_bid or None,
+    }
+
+
+def _listing(raw: Mapping[str, Any], decimal: str | None, repairs: set[str]) -> dict[str, Any]:
     listing = dict(raw) | {name: _text(raw.get(name)) for name in ("title", "description", "category")}
     if isinstance(raw.get("price"), str) and is_null(raw.get("currency")):
         listing["currency"] = find_currency(raw["price"])
+    for name in _OPTIONAL:
+        try:
+            listing[name] = _optional(name, raw.get(name), decimal)
+        except ValueError:
+            listing[name] = None
+            repairs.add(ODD_KEY.format(name))
     return listing | {
         name: _amount(raw.get(name), f"listing.{name}", decimal)
         for name in listing
         if fold(name) in ("price", *FLOOR_KEYS)
     }
+
+
+def _optional(name: str, value: Any, decimal: str | None) -> Any:
+    """The value of one of the `_OPTIONAL` keys, checked."""
+    if is_null(value):
+        return None
+    if name == "fees" and isinstance(value, Mapping):
+        value = {kind: 0 if fold(fee) == "free" else _amount(fee, name, decimal) for kind, fee in value.items()}
+    else:
+        value = _amount(value, name, decimal) if name == "best_bid" else _text(value)
+    parse_listing({"title": "item", "price": 1, name: value})
+    return value
 
 
 def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
@@ -140,7 +174,7 @@ def _turns(messages: Any, decimal: str | None, repairs: set[str]) -> list[Turn]:
         price = _optional_price(message.get("price"), f"{field}.price", decimal)
         kind = kind if kind in TYPES else message["type"]
         priceless = kind == "offer" and price is None
-        given = {"role": role, "type": "message" if priceless else kind, "price": price}
+        given = {"role": role, "type": "message" if priceless else kind, "price": price, "by": message.get("by")}
         turn = parse_turn(given | {"content": _text(turn_words(message))}, field)
         blank = turn.type == "message" and turn.price is None and not turn.content.strip()
         if priceless or blank:
@@ -206,7 +240,7 @@ def _result(dialogue: Dialogue, stated: str, sold_price: float | None, repairs: 
         last = replace(last, stage=Stage.SOLD, deal_price=last.turns[-1].price)
     if sold_price is not None:
         if stated == "no_deal":
-            raise Unusable(CONTRADICTION, f"no deal, yet sold at {sold_price:g}")
+            raise Unusable(CONTRADICTION, f"no deal, yet sold at {sold_price:.12g}")
         stated = "deal"
     if last.ended:
         outcome = "no_deal" if last.deal_price is None else "deal"
@@ -254,5 +288,5 @@ def _optional_price(value: Any, field: str, decimal: str | None) -> float | None
     """A price that may be absent, which exports also write as 0."""
     price = _amount(value, field, decimal)
     if price is not None and price < 0:
-        raise ValueError(f"{field}: must not be negative, and is {price:g}")
+        raise ValueError(f"{field}: must not be negative, and is {price:.12g}")
     return price or None

@@ -15,6 +15,7 @@ from chai_hf.data.options import Options
 from chai_hf.data.records import Broken, Part, check_version
 from chai_hf.data.report import Faults, Report, printable
 from chai_hf.data.sources import read_source, several, source_name
+from chai_hf.dialogue.keys import EXTRAS
 
 if TYPE_CHECKING:
     from datasets import Dataset, Features
@@ -122,7 +123,9 @@ def _clean(place: str, record: Any, options: Options, report: Report) -> tuple[d
         raise
     if OTHER_PRICE in repairs:
         place = next((turn["place"] for turn in chat.rows if turn["type"] == "accept"), place)
-        report.fault(place, f"the accept names another price than the pending offer; {row['sold_price']:g} was taken")
+        report.fault(
+            place, f"the accept names another price than the pending offer; {row['sold_price']:.12g} was taken"
+        )
     return row, repairs | chat.repairs
 
 
@@ -145,8 +148,13 @@ def dialogue_features() -> "Features":
                 "notes": List(text),
                 "available": Value("bool"),
                 "pace": price,
+                "id": text,
+                "fees": dict.fromkeys(EXTRAS, price),
+                "after_deal": List(text),
+                "reserved_for": text,
+                "best_bid": price,
             },
-            "messages": List({"role": text, "type": text, "content": text, "price": price}),
+            "messages": List({"role": text, "type": text, "content": text, "price": price, "by": text}),
             "outcome": text,
             "sold_price": price,
             "buyer_target": price,

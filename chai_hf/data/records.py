@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from chai_hf.data.splits import SPLITS, choose_split
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds the listing's id, fees, `after_deal` and rivals, and the owner's turns. Version 1 needs no change."""
 
 Records = list[tuple[str, Any]]
 """Pairs of a place, such as "line 3", and what was found there."""
@@ -33,10 +34,14 @@ class Broken(dict[Any, Any]):
 
 
 def flatten(record: Mapping[Any, Any]) -> dict[Any, Any]:
-    """`{"sender": {"role": …}}` as `{"sender.role": …}`."""
+    """`{"sender": {"role": …}}` as `{"sender.role": …}`. A listing's fees are opened too."""
     flat = {}
     for key, value in record.items():
-        flat.update({f"{key}.{name}": value[name] for name in value} if isinstance(value, Mapping) else {key: value})
+        if isinstance(value, Mapping):
+            fees = flatten({"fees": value["fees"]}) if "fees" in value else {}
+            flat.update({f"{key}.{name}": item for name, item in {**value, **fees}.items()})
+        else:
+            flat[key] = value
     return flat
 
 
@@ -73,9 +78,9 @@ def read_json(text: str, split: str | None) -> Records:
 def check_version(place: str, record: Any) -> None:
     """Refuse a record that a newer release wrote."""
     version = record.get("format_version") if isinstance(record, Mapping) else None
-    if version not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
+    if version is not None and str(version).removesuffix(".0") not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
-            f"{place}: format_version is {str(version)[:20]!r}, and this release reads {FORMAT_VERSION}; "
+            f"{place}: format_version is {str(version)[:20]!r}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade with `pip install --upgrade chai-hf`"
         )
 

@@ -38,14 +38,21 @@ def read_log(dialogues: Iterable[Mapping[str, Any] | Logged], reader: Any = None
 
 
 def _logged(row: Mapping[str, Any], dialogue: Dialogue, readings: list[Reading]) -> Logged:
-    states = replay(replace(dialogue, listing=dialogue.listing.public()), readings)
+    """A row holds its listing as it was at the end, so what that says of rivals and of stock holds for no turn.
+
+    An owner's price is a move like any other, and no floor: the critic learns what every lower price is worth too.
+    """
+    listing = replace(dialogue.listing.public(), reserved=False, vouched=False)
+    states = replay(replace(dialogue, listing=listing), readings)
+    states = [state if state.owner_price is None else replace(state, owner_price=None) for state in states]
     last = states[-1]
     outcome, price = row.get("outcome") or "unknown", row.get("sold_price") or last.deal_price
     if last.turns and dialogue.turns[-1].type == "accept" and last.turns[-1].act == Act.OFFER and outcome != "no_deal":
         outcome, price = "deal", price or last.turns[-1].price  # as `load_dialogues` reads a log that stops there
     elif last.ended and outcome == "unknown":
         outcome = "deal" if last.deal_price else "no_deal"
-    outcome = "unknown" if outcome == "deal" and price is None else outcome
+    if (outcome == "deal" and price is None) or (outcome == "no_deal" and dialogue.listing.reserved):
+        outcome = "unknown"  # a buyer who could not have the item was not lost by a price
     return Logged(states, outcome, price if outcome == "deal" else None, row.get("buyer_target"))
 
 

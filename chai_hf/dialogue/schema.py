@@ -128,7 +128,9 @@ def parse_listing(raw: Any, dialogue_id: Any = None) -> Listing:
         raise ValueError("listing.price: required; give the asking price")
     floor, currency = _floor(raw), _currency(raw)
     if floor is not None and floor > price:
-        raise ValueError(f"listing.floor: {floor:g} is above listing.price ({price:g}); lower it or raise the price")
+        raise ValueError(
+            f"listing.floor: {floor:.12g} is above listing.price ({price:.12g}); lower it or raise the price"
+        )
     extras = _texts(raw.get("extras"), "listing.extras", MAX_TITLE)
     for extra in extras:
         if extra_kind(extra) is None:
@@ -268,7 +270,7 @@ def _price(value: Any, field: str, least: float = MIN_PRICE) -> float | None:
     except ValueError as error:
         raise ValueError(f"{field}: {error}") from None
     if not least <= price <= MAX_PRICE:
-        raise ValueError(f"{field}: must be between {least:g} and {MAX_PRICE:,.0f}, not {price:g}")
+        raise ValueError(f"{field}: must be between {least:g} and {MAX_PRICE:,.0f}, not {price:.12g}")
     return price
 
 

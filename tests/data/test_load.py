@@ -28,10 +28,12 @@ def test_rows(dataset):
     assert dataset.features == dialogue_features()
     assert dataset[0] == {
         "id": "a1",
-        "listing": DESK["listing"] | {"description": "", "category": "", "notes": [], "available": True, "pace": None},
+        "listing": DESK["listing"]
+        | {"description": "", "category": "", "notes": [], "after_deal": [], "available": True}
+        | dict.fromkeys(["pace", "id", "fees", "reserved_for", "best_bid"]),
         "messages": [
-            {"role": "buyer", "type": "message", "content": "149.99?", "price": None},
-            {"role": "seller", "type": "message", "content": "165", "price": 165},
+            {"role": "buyer", "type": "message", "content": "149.99?", "price": None, "by": None},
+            {"role": "seller", "type": "message", "content": "165", "price": 165, "by": None},
         ],
         "outcome": "unknown",
         "sold_price": None,
@@ -70,7 +72,7 @@ def test_json_documents(tmp_path, document):
     "name, text, message",
     [
         ("d.jsonl", f"{json.dumps(DESK)}\n\n{json.dumps(DESK)[:30]}", "line 3.*not valid JSON"),
-        ("d.jsonl", json.dumps(DESK | {"format_version": 2}), "line 1: format_version is '2'.*upgrade"),
+        ("d.jsonl", json.dumps(DESK | {"format_version": 3}), "line 1: format_version is '3'.*upgrade"),
         ("d.json", '{"listing": {"price": 1, "price": 2}}', "'price' has two values"),
         ("d.json", "[" * 100_000, "nested too deeply"),
         ("d.json", "", "No usable dialogues"),

@@ -44,6 +44,8 @@ def test_the_clean_file(expected):
         "notes": [],
         "available": True,
         "pace": None,
+        "after_deal": [],
+        **dict.fromkeys(["id", "fees", "reserved_for", "best_bid"]),
     }
     assert expected[1]["messages"][2:4] == [
         {"role": "seller", "type": "message", "content": "Sorry, 1,100 is as far as I can go.", "price": None},

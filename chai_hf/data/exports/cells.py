@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from chai_hf.data.exports.chats import Row
-from chai_hf.data.exports.columns import FLAGS, Headers
+from chai_hf.data.exports.columns import FEES, FLAGS, Headers
 from chai_hf.data.exports.times import is_clock, is_date
 from chai_hf.data.exports.words import MOVES, RESULTS, Vocabulary, is_false, is_null, is_true, word_key
 from chai_hf.data.options import Options
@@ -16,7 +16,9 @@ from chai_hf.data.records import Broken, Records
 from chai_hf.data.report import Report
 from chai_hf.dialogue.money import AmbiguousAmount, find_currency, parse_amount
 
-AMOUNTS = ("list_price", "floor", "price", "sold_price", "buyer_target")
+_SPARE = (*FEES.values(), "best_bid")
+"""Amounts that a dialogue can do without."""
+AMOUNTS = ("list_price", "floor", "price", "sold_price", "buyer_target", *_SPARE)
 _IDS = ("dialogue_id", "listing_id", "message_id")
 _TEXTS = (*_IDS, "title", "description", "category", "content")
 _LABELS = {"role": "role", "type": "type", "outcome": "outcome", "listing_outcome": "outcome"}
@@ -146,13 +148,17 @@ class CellReader:
             if column == "price" and (row.get("hidden") or row.get("type") == "refund"):
                 continue
             try:
-                amount = _amount(cell, self.options.decimal, marks == {","})
+                free = column in _SPARE and word_key(cell) == "free"
+                amount = 0.0 if free else _amount(cell, self.options.decimal, marks == {","})
             except AmbiguousAmount as error:
                 fix = " or ".join(self.options.example("decimal", mark) for mark in ",.")
                 self.fault(row, f"{error}, or name the decimal mark with {fix}", where[column])
                 self.ambiguous |= not marks
             except ValueError as error:
-                self.fault(row, str(error), where[column])
+                if column in _SPARE:
+                    self.report.fault(row["place"], f"{error}; the chat was kept, without it", where[column])
+                else:
+                    self.fault(row, str(error), where[column])
             else:
                 if amount or column not in ("price", "sold_price"):
                     row[column] = amount / 100 if re.search(r"(?<![a-z])(?:cents|pence)", header, re.I) else amount
@@ -230,5 +236,5 @@ def _amount(cell: Any, decimal: str | None, commas: bool) -> float:
         decimal = ","
     amount = parse_amount(cell, decimal)
     if amount < 0:
-        raise ValueError(f"must not be negative, and is {amount:g}")
+        raise ValueError(f"must not be negative, and is {amount:.12g}")
     return amount

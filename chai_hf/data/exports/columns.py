@@ -10,6 +10,9 @@ from chai_hf.data.exports.words import RESULTS, is_null, word_key
 from chai_hf.data.options import Options
 from chai_hf.dialogue.keys import FLOOR_KEYS, fold
 
+FEES = {kind: f"{kind}_fee" for kind in ("delivery", "shipping", "warranty")}
+"""The column of each extra's fee. A bare `fees` is left out: in an export it is what the platform took."""
+
 # Where a table has several headers for one column, the earlier group wins. Two from one group must agree.
 # A bare `notes` or `available` is left out: in an export it is a private remark, or the state after the sale.
 HEADERS = {
@@ -45,6 +48,14 @@ HEADERS = {
     "notes": ("listingnotes",),
     "available": ("listingavailable",),
     "pace": ("pace", "listingpace"),
+    **{
+        column: (f"{kind}fee", f"listing{kind}fee", f"fees{kind}", f"listingfees{kind}")
+        for kind, column in FEES.items()
+    },
+    "after_deal": ("afterdeal", "listingafterdeal"),
+    "reserved_for": ("reservedfor", "listingreservedfor"),
+    "best_bid": ("bestbid", "listingbestbid"),
+    "by": ("by",),
     "role": (
         "role",
         "speaker",
@@ -92,7 +103,7 @@ HEADERS = {
     "visibility": ("visibility messagestatus",),
 }
 REQUIRED = ("dialogue_id", "title", "list_price", "role", "content")
-OF_TURNS = ("role", "type", "content", "price", "offer_status", "message_id", "turn", "timestamp", "date")
+OF_TURNS = ("role", "by", "type", "content", "price", "offer_status", "message_id", "turn", "timestamp", "date")
 FLAGS = ("public", "private", "visibility")
 _SEVERAL = (*FLAGS, "refunded")
 

@@ -6,13 +6,16 @@ from typing import Any
 
 from chai_hf.data.exports.cells import CellReader, is_remark
 from chai_hf.data.exports.chats import Chat, Row
+from chai_hf.data.exports.columns import FEES
 from chai_hf.data.exports.speech import plain_text
 from chai_hf.data.exports.words import is_false
 from chai_hf.data.records import Broken, Part, flatten
 from chai_hf.dialogue.currencies import is_foreign
 
 _OF_LISTING = ("title", "description", "category", "list_price", "currency", "floor", "extras", "notes", "available")
-_FACTS = (*_OF_LISTING, "pace", "listing_id", "listing_outcome", "sold_price", "buyer_target")
+_LATEST = ("listing_outcome", "reserved_for", "best_bid")
+"""These change during a chat, so their last value counts."""
+_FACTS = (*_OF_LISTING, *FEES.values(), *_LATEST, "after_deal", "pace", "listing_id", "sold_price", "buyer_target")
 _FIXED = ("listing_id", "currency", "sold_price")
 LISTING_HEADERS = {"id": "listing_id", "name": "title", "price": "list_price", "amount": "list_price"}
 """What headers mean where a row is a listing."""
@@ -61,7 +64,10 @@ def gather_facts(chat: Chat, rows: list[Row], listings: Listings | None, reader:
     chat.listing_id = facts.get("listing_id")
     chat.listing_outcome = facts.get("listing_outcome", chat.listing_outcome)
     extras = facts.get("extras")
-    listing = {name: facts.get(name) for name in ("category", "floor", "notes", "pace")} | {
+    as_given = ("category", "floor", "notes", "pace", "after_deal", "reserved_for", "best_bid")
+    listing = {name: facts.get(name) for name in as_given} | {
+        "id": chat.listing_id,
+        "fees": {kind: facts.get(column) for kind, column in FEES.items()},
         "title": plain_text(facts.get("title")),
         "description": plain_text(facts.get("description")),
         "price": facts.get("list_price"),
@@ -83,9 +89,9 @@ def _agreed(chat: Chat, rows: list[Row], reader: CellReader) -> dict[str, Any]:
         filled = [row for row in rows if column in row]
         if not filled:
             continue
-        facts[column] = first = filled[-1 if column == "listing_outcome" else 0][column]
+        facts[column] = first = filled[-1 if column in _LATEST else 0][column]
         other = next((row for row in filled if row[column] != first and _plain(row[column]) != _plain(first)), None)
-        if other is None or column in ("listing_outcome", "available"):
+        if other is None or column in (*_LATEST, "available"):
             continue
         change = (
             f"dialogue {str(chat.record.get('id'))[:40]!r} has the {column} {_plain(other[column])[:40]!r} here and "

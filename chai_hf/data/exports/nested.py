@@ -18,7 +18,8 @@ def is_stored(record: Any) -> bool:
     if not isinstance(record, Mapping):
         return False
     messages = _messages(record)
-    return "format_version" in record or bool(messages and all(message.keys() == _OWN_KEYS for message in messages))
+    own_keys = bool(messages) and all(message.keys() - {"by"} == _OWN_KEYS for message in messages)
+    return "format_version" in record or own_keys
 
 
 def is_export(record: Any) -> bool:
