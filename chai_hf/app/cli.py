@@ -79,6 +79,12 @@ def _parser() -> argparse.ArgumentParser:
     chat.add_argument("--extras", nargs="*", help="what the seller may promise, such as delivery")
     chat.add_argument("--notes", nargs="*", help="facts to tell a buyer who asks")
     chat.add_argument("--pace", help="fast, normal (the default), patient, or an unsold item's worth from 0 to 1")
+    chat.add_argument("--fees", nargs="*", type=_fee, metavar="EXTRA=AMOUNT", help="charges, such as delivery=25")
+    chat.add_argument("--after_deal", nargs="*", metavar="FACT", help="facts to tell only once there is a deal")
+    chat.add_argument("--best_bid", metavar="PRICE", help="another buyer's standing bid")
+    chat.add_argument("--reserved_for", metavar="ID", help="the id of the dialogue that has the item")
+    chat.add_argument("--id", help="this dialogue's id")
+    chat.add_argument("--listing_id", metavar="ID", help="the item's id, the same in all of its dialogues")
     chat.add_argument(
         "--show_candidates",
         "--show-candidates",
@@ -140,6 +146,13 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_serve(commands.add_parser("serve", help="answer dialogues over HTTP, and log them for training"))
     return parser
+
+
+def _fee(text: str) -> tuple[str, str]:
+    extra, _, amount = text.partition("=")
+    if not amount.strip():
+        raise argparse.ArgumentTypeError(f"{text!r:.40} has no amount; write it like delivery=25")
+    return extra, amount
 
 
 def _add_serve(parser: argparse.ArgumentParser) -> None:

@@ -20,12 +20,14 @@ from chai_hf.dialogue.schema import parse_pace
 
 _CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
 _LISTING_FIELDS = ("title", "price", "description", "category", "currency", "floor", "extras", "notes", "pace")
+_SALE_FIELDS = ("fees", "after_deal", "reserved_for", "best_bid")
 
 
 def chat(args: argparse.Namespace) -> int:
     """Haggle in the terminal."""
-    fields = {name: getattr(args, name) for name in _LISTING_FIELDS if getattr(args, name) is not None}
-    dialogue, resumed = terminal.opening_dialogue(args.listing, fields)
+    given = {name: getattr(args, name) for name in (*_LISTING_FIELDS, *_SALE_FIELDS)} | {"id": args.listing_id}
+    fields = {name: dict(value) if name == "fees" else value for name, value in given.items() if value is not None}
+    dialogue, resumed = terminal.opening_dialogue(args.listing, fields, args.id)
     save = partial(SavedChat(Path(args.save), resumed).save, dialogue) if args.save else None
     return terminal.haggle(_load_seller(args), dialogue, args.show_candidates, save)
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from chai_hf.data.records import FORMAT_VERSION
 from chai_hf.files import check_folder, whole_folder
 
 
@@ -33,7 +34,7 @@ class SavedChat:
         """Store the dialogue as it stands, in place of its last save."""
         from filelock import FileLock
 
-        line = json.dumps({"format_version": 1} | dialogue).encode()
+        line = json.dumps(dialogue | {"format_version": FORMAT_VERSION}).encode()
         with FileLock(self._path.with_name(f".{self._path.name}.lock")):
             lines = self._lines()
             own = (at for at in reversed(range(len(lines))) if self._saved and _record(lines[at]) == self._saved)

@@ -65,7 +65,8 @@ def make_scenarios(
     scenarios = []
     for index, row in rows[:count]:
         listing = {name: value for name, value in row["listing"].items() if value is not None}
-        listing.pop("available", None)  # a logged item may have sold since
+        for name in ("available", "reserved_for", "best_bid", "after_deal"):  # these belong to the logged sale
+            listing.pop(name, None)
         if not listing.get("notes"):
             listing.pop("notes", None)
         if floor is not None:

@@ -68,6 +68,7 @@ def dialogue_plot(dialogue: Mapping[str, Any], reader: Any = None) -> Figure:
     axes.plot([state.deal_price or state.bid or np.nan for state in states], "s--", label="bid")
     axes.axhline(states[0].listing.floor, color="grey", linestyle=":", label="floor")
     axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.yaxis.set_major_formatter("{x:,.12g}")
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 

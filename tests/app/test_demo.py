@@ -2,13 +2,11 @@
 
 import re
 import shutil
-import threading
 
 import pytest
-from support import ROOT
-from transformers import pipeline
+from steady import SteadySeller
 
-from chai_hf.app.demo.form import Refusal, read_listing, read_turn
+from chai_hf.app.demo.form import CHARGED, Refusal, read_listing, read_turn
 from chai_hf.dialogue.schema import parse_listing
 from chai_hf.reading import transcript
 
@@ -18,29 +16,8 @@ expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = '<img src=x onerror="window.hacked=1"> **bold** ${1+1} {{value}}'
 MOVES = ("Offer", "Accept", "Decline", "Quit")
-FORM = {"title": "Oak desk", "price": "900", "floor": "", "currency": "", "notes": ""}
-
-
-class SteadySeller:
-    """A real pipeline with a known taste: it takes $150 or more, and otherwise offers its ask formally."""
-
-    def __init__(self):
-        self.pipeline = pipeline("chai-negotiation", model=str(ROOT / "tests/stored/1/merged"), backend="plain")
-        self.reader, self.may_answer, self.heard = self.pipeline.reader, threading.Event(), None
-        self.may_answer.set()
-
-    def __call__(self, dialogue, **options):
-        self.may_answer.wait()
-        self.heard = dialogue
-        if dialogue["messages"][-1]["content"] == "Break down":
-            raise RuntimeError("out of memory")
-        reply = self.pipeline(dialogue, num_utterances=1, **options)
-        return reply | max(reply["candidates"], key=self.taste)
-
-    @staticmethod
-    def taste(candidate):
-        takes = (candidate["agreed_price"] or 0) >= 150
-        return takes, candidate["price"] or 0, (candidate["type"] == "offer") != takes
+FORM = {"title": "Oak desk", "price": "900", "reserved": False}
+FORM |= dict.fromkeys(["floor", "currency", "notes", "after_deal", "best_bid", *CHARGED], "")
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +110,7 @@ def test_two_visitors_haggle_apart_and_text_stays_text(visit):
     expect(phone.locator(".turn.buyer")).to_have_text(["Hello from a phone"])
     assert first.evaluate("window.hacked") is None
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+    assert phone.locator("#message").evaluate("box => box.getBoundingClientRect().bottom + scrollY") < 900
     assert phone.locator("#why").bounding_box()["width"] > 280
 
 
@@ -151,6 +129,9 @@ def test_notes_pace_and_availability_reach_the_seller_and_status_and_handoff_sho
     page.get_by_label("Still available").uncheck()
     say(page, "Is it still available?")
     expect(page.locator("#status")).to_have_text("Status: closed. You may still write.")
+    page.get_by_label("Still available").check()
+    say(page, "Is it still available?")
+    expect(page.locator("#status")).to_contain_text("Status: open.")
     assert "137" not in page.locator("#buyer").inner_text()
 
 
@@ -165,19 +146,63 @@ def test_an_agreement_outlives_edits_and_a_reload_and_accept_names_its_price(vis
     expect_refusal(page, "Floor", "200 is above the price (180); lower it or raise the price.")
     fill(page, Floor="140", Price="300")
     button(page, "Accept $150").click()
-    expect_refusal(page, "Price", "This dialogue began at $180; put that back, or start a new dialogue.")
+    expect_refusal(page, "Price", "This dialogue is at $180; put that back, cut it, or start a new dialogue.")
     fill(page, Price="180")
     say(page, "Does it have any scratches?")
+    fill(page, Description="Not sent yet.")
+    page.get_by_label("patient").check()
+    page.wait_for_timeout(200)
     page.reload()
+    expect(field(page, "Description")).to_have_value("Not sent yet.")
+    expect(page.get_by_label("patient")).to_be_checked()
     expect(page.locator(".turn.buyer")).to_have_text(["Would you take 150?", "Does it have any scratches?"])
     expect(field(page, "Floor")).to_have_value("140")
-    page.get_by_label("delivery").check()
+    page.get_by_label("delivery", exact=True).check()
     press(page, "Accept $150")
     expect(page.locator("#talk")).to_contain_text("Deal at $150.")
     expect(page.locator("#status")).to_contain_text("Status: sold at $150.")
     assert steady.heard["listing"]["extras"] == ["delivery"]
     for name in MOVES:
         expect(button(page, name)).to_be_disabled()
+
+
+def test_a_whole_sale_with_a_fee_and_the_owner(visit, steady):
+    page = visit()
+    say(page, "150, and I'll pay for delivery")
+    expect(page.locator("#status")).to_contain_text("Status: agreed at $150; total: $175.")
+    expect(page.locator("#talk")).to_contain_text("5 Hill Street")
+    expect(page.locator("#why")).to_contain_text("<b>warm")
+    say(page, "Can you come at 7?")
+    expect(page.locator(".handoff q")).to_have_text("Can you come at 7?")
+    fill(page, **{"As the owner": "Seven suits me."})
+    page.locator("#owner").get_by_role("button").click()
+    expect(page.locator(".turn.owner")).to_have_text("Owner: Seven suits me.")
+    expect(field(page, "As the owner")).to_have_value("")
+    press(page, "Accept $150")
+    expect(page.locator("#talk")).to_contain_text("Deal at $150, or $175 with delivery.")
+    say(page, "I'm by the door")
+    expect(page.locator(".handoff q").last).to_have_text("I'm by the door")
+    expect(page.locator("#status")).to_contain_text("Status: sold at $150; total: $175.")
+    assert [turn["content"] for turn in steady.heard["messages"] if turn.get("by")] == ["Seven suits me."]
+
+
+def test_a_raised_floor_warns_of_a_pending_offer_and_a_sale_keeps_the_candidates(visit):
+    page = visit()
+    fill(page, Floor="90", **{"As the owner": "For you, 100."})
+    field(page, "As the owner").press("Enter")
+    expect(page.locator("#why")).to_contain_text("After each reply")
+    expect(button(page, "Accept $100")).to_be_enabled()
+    button(page, "Start a new dialogue").click()
+    expect(page.locator(".turn")).to_have_count(0)
+    fill(page, Price="170")
+    say(page, "Would you take 100?")
+    fill(page, Price="180", Floor="175")
+    expect(page.locator("#warning")).to_contain_text("pending offer of $170, which is below $175")
+    fill(page, Price="170", Floor="")
+    expect(page.locator(".warning")).to_have_count(0)
+    button(page, "Accept $170").click()
+    expect(page.locator("#talk")).to_contain_text("Deal at $170.")
+    expect(page.locator("#why")).to_contain_text("Candidates, best first")
 
 
 def test_a_buyer_declines_quits_and_starts_again(visit):
@@ -202,7 +227,7 @@ def test_a_buyer_declines_quits_and_starts_again(visit):
 def test_no_typed_word_is_lost(visit, steady):
     page = visit()
     steady.may_answer.clear()
-    fill(page, message="only if you deliver", Amount="180")
+    fill(page, message="only if you deliver", Amount="180", Delivery="")
     button(page, "Offer").click()
     expect(page.locator(".turn")).to_have_text(["only if you deliver [offer $180]"])
     for label in ("message", "Amount"):
@@ -277,6 +302,9 @@ def test_the_form_reads_money_as_typed(typed, price, currency, floor):
         ({"currency": "12"}, "currency"),
         ({"floor": "£700"}, "floor"),
         ({"floor": "most%"}, "floor"),
+        ({"shipping": "lots"}, "shipping"),
+        ({"delivery": "€5"}, "delivery"),
+        ({"best_bid": "-1"}, "best_bid"),
         ({"notes": "Cash only.\n" * 101}, "notes"),
     ],
 )
@@ -286,8 +314,15 @@ def test_the_form_refuses_the_faulty_field(typed, at):
     assert refused.value.field == at and "listing." not in str(refused.value)
 
 
-def test_an_item_that_is_gone_cannot_be_bought_on_an_earlier_offer():
+def test_a_price_may_be_cut_during_a_dialogue_and_large_amounts_are_written_out():
+    assert read_listing(FORM | {"price": "800"}, read_listing(FORM))["price"] == "800"
+    with pytest.raises(Refusal, match="1500000 is above"):
+        read_listing(FORM | {"floor": "1500000"})
+
+
+@pytest.mark.parametrize("edit", [{"available": False}, {"reserved": True}])
+def test_an_item_that_is_gone_cannot_be_bought_on_an_earlier_offer(edit):
     offered = [{"role": "seller", "type": "offer", "price": 850}]
-    dialogue = {"listing": read_listing(FORM | {"available": False}), "messages": offered}
+    dialogue = {"listing": read_listing(FORM | edit), "messages": offered}
     with pytest.raises(Refusal, match="no longer available"):
         read_turn("accept", "", 850, dialogue, None)

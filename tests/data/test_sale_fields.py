@@ -11,6 +11,7 @@ from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.schema import parse_dialogue
 from chai_hf.dialogue.state import Act
+from chai_hf.evaluation.arena import make_scenarios
 
 ADDED = {
     "id": "desk-7",
@@ -95,3 +96,8 @@ def test_a_buyer_who_lost_the_item_to_another_is_no_failure():
     own, other = read_log(read_dialogues([lost | {"id": "a1"}, lost])[0], silent)
     assert (own.outcome, other.outcome) == ("no_deal", "unknown")
     assert Move(Act.ASK, 180) in legal_moves(other.states[1])
+
+
+def test_the_arena_plays_a_logged_listing_with_no_rivals():
+    (scenario,) = make_scenarios(read_dialogues([SALE])[0], 1, 0, None)
+    assert not scenario.listing.keys() & {"reserved_for", "best_bid", "after_deal"}

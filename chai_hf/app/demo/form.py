@@ -5,10 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from chai_hf.app.conversation import current_state
+from chai_hf.app.conversation import AS_OWNER, current_state
 from chai_hf.dialogue.currencies import is_foreign, listing_codes
 from chai_hf.dialogue.money import find_currency, format_price, parse_amount
-from chai_hf.dialogue.schema import BUYER, parse_listing
+from chai_hf.dialogue.schema import BUYER, OWNER, parse_listing
+
+CHARGED = ("delivery", "shipping", "warranty")
+"""The extras whose fees the form has, each under its own name."""
 
 
 class Refusal(Exception):
@@ -20,34 +23,42 @@ class Refusal(Exception):
 
 
 def read_listing(form: Mapping[str, Any], under_way: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The form's listing. That of a dialogue `under_way` may change, but for the price that its turns rest on."""
+    """The form's listing. That of a dialogue `under_way` may change, but its price can only be cut."""
     mark = _currency_mark(form["price"])
     currency = form["currency"].strip() or _currency_of(mark)
-    listing = dict(form) | {"currency": currency, "notes": form["notes"].splitlines(), "floor": None}
+    listing = {name: value for name, value in form.items() if name not in (*CHARGED, "reserved")} | {
+        "currency": currency,
+        "floor": None,
+        "fees": {kind: form[kind] for kind in CHARGED},
+        "reserved_for": "another buyer" if form["reserved"] else None,
+        **{name: form[name].splitlines() for name in ("notes", "after_deal")},
+    }
     with _at_its_field():
         price = parse_listing(listing).price
-        _check_currency("price", form["price"], currency)
+        for name in ("price", "floor", "best_bid", *CHARGED):
+            _check_currency(name, form[name], currency)
         before = parse_listing(under_way) if under_way else None
-        if before and (price, currency) != (before.price, before.currency):
-            field = "currency" if price == before.price and not mark else "price"
+        if before and (price > before.price or currency != before.currency):
+            field = "currency" if price <= before.price and not mark else "price"
             was = format_price(before.price, before.currency)
-            raise Refusal(field, f"this dialogue began at {was}; put that back, or start a new dialogue")
-        _check_currency("floor", form["floor"], currency)
+            raise Refusal(field, f"this dialogue is at {was}; put that back, cut it, or start a new dialogue")
         listing["floor"] = _floor(form["floor"].strip(), price)
         parse_listing(listing)
     return listing
 
 
 def read_turn(kind: str, words: str, amount: Any, dialogue: dict[str, Any], reader: Any) -> dict[str, Any]:
-    """The buyer's next turn. Every kind of move takes the words along."""
+    """The next turn: the owner's message, or a move of the buyer's, which takes the words along."""
     turn = {"role": BUYER, "type": kind, "content": words.strip(), "price": amount}
-    if kind == "message" and not turn["content"]:
-        raise Refusal("message", "write a message first")
+    turn |= AS_OWNER | {"type": "message"} if kind == OWNER else {}
+    box = OWNER if kind == OWNER else "message"
+    if turn["type"] == "message" and not turn["content"]:
+        raise Refusal(box, "write a message first")
     if kind == "offer":
         _check_currency("amount", amount, dialogue["listing"]["currency"])
-    with _at_its_field():
+    with _at_its_field(box):
         state = current_state(dialogue | {"messages": [*dialogue["messages"], turn]}, reader)
-    if state.deal_price and not state.listing.available:
+    if kind == "accept" and state.deal_price and (state.listing.reserved or not state.listing.available):
         raise Refusal("message", "the item is no longer available, so its offer cannot be accepted")
     return turn | ({"price": state.turns[-1].price} if kind == "offer" else {})
 
@@ -87,12 +98,12 @@ def _check_currency(field: str, text: str, currency: str) -> None:
 
 
 @contextmanager
-def _at_its_field() -> Iterator[None]:
+def _at_its_field(box: str = "message") -> Iterator[None]:
     """Turn a fault such as `messages[2].price: …` into a refusal, in the page's words."""
     try:
         yield
     except ValueError as error:
         path, _, why = str(error).partition(": ")
         owner, _, name = path.partition(".")
-        field = name if owner == "listing" else "amount" if name == "price" else "message"
+        field = name.removeprefix("fees.") if owner == "listing" else "amount" if name == "price" else box
         raise Refusal(field, (why or path).replace("listing.price", "the price")) from None
