@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 SHIPPED = {"chai_hf.recipes": "recipes", "chai_hf.model_cards": "model_cards"}
 DEMO = ["gradio>=6.34,<7"]
-SERVE = ["fastapi>=0.168.4,<1", "pydantic>=2.14,<3", "uvicorn>=0.58,<1"]
+SERVE = ["fastapi>=0.168.4,<1", "uvicorn>=0.58,<1"]
 
 setup(
     name="chai-hf",
@@ -49,9 +49,11 @@ setup(
         "huggingface_hub>=2.8,<3",
         "matplotlib>=3.11,<4",
         "numpy>=2.4,<3",
+        "openai>=3.76,<4",
         "openpyxl>=3.1,<4",
         "peft>=0.22,<0.23",
         "psutil>=7.2,<8",
+        "pydantic>=2.14,<3",
         "python-dateutil>=2.9,<5",
         "pyyaml>=6.0,<7",
         "quotequail>=0.5.4,<0.6",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from chai_hf.chat.model import ChatModel as ChatModel
     from chai_hf.chat.proposer import ChatProposer as ChatProposer
     from chai_hf.data.load import load_dialogues as load_dialogues
     from chai_hf.dialogue.reading import Amount as Amount
@@ -35,6 +36,7 @@ _EXPORTS = {
     "ChaiNegotiationPipeline": "pipeline",
     "ChaiTrainer": "training.critic.trainer",
     "ChaiTrainingArguments": "training.critic.arguments",
+    "ChatModel": "chat.model",
     "ChatProposer": "chat.proposer",
     "ProposerUnavailable": "speaking.proposers",
     "DEFAULT_MODEL": "files",

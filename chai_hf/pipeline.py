@@ -6,7 +6,7 @@ import numbers
 import os
 import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from itertools import islice
@@ -16,6 +16,8 @@ import torch
 from transformers import AutoTokenizer, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from chai_hf.chat.model import ChatModel
+from chai_hf.chat.reader import ChatReader
 from chai_hf.dialogue.moves import Move, legal_moves
 from chai_hf.dialogue.reading import Reading
 from chai_hf.dialogue.replay import replay
@@ -118,6 +120,9 @@ class ChaiNegotiationPipeline(Pipeline):
             context and returns a `Reading`.
         proposer: In place of the seller's own: a `ChatProposer`, or a function `(dialogue, brief) -> list[str]`.
         guard: In place of the guard on meaning that ships: a folder, or an object with `reasons(cases)`.
+        chat_model: A `ChatModel`, to read, write and check. `reader`, `proposer` and `guard` each take one job from it.
+        readings: Where the chat model's readings are kept: a mutable mapping of text to text, such as a shelf. By
+            default they are kept in memory.
     """
 
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
@@ -132,6 +137,8 @@ class ChaiNegotiationPipeline(Pipeline):
         reader: Any = None,
         proposer: AnyProposer | None = None,
         guard: Any = None,
+        chat_model: ChatModel | None = None,
+        readings: MutableMapping[str, str] | None = None,
         **kwargs: Any,
     ) -> None:
         if not isinstance(model, ChaiCriticModel):
@@ -140,6 +147,10 @@ class ChaiNegotiationPipeline(Pipeline):
             raise ValueError("proposer: must be a chai_hf.ChatProposer, or a function called with (dialogue, brief)")
         if not isinstance(guard, str | os.PathLike | None) and not hasattr(guard, "reasons"):
             raise ValueError("guard: must be a folder, or an object with a method reasons(cases)")
+        if not isinstance(chat_model, ChatModel | None):
+            raise ValueError("chat_model: must be a chai_hf.ChatModel, such as ChatModel('my-model', base_url=...)")
+        if not isinstance(readings, MutableMapping | None):
+            raise ValueError("readings: must be a mutable mapping, such as a dict or shelve.open('readings')")
         if isinstance(tokenizer, str | os.PathLike | tuple):
             name, loading = tokenizer if isinstance(tokenizer, tuple) else (tokenizer, {})
             tokenizer = AutoTokenizer.from_pretrained(name, **loading)
@@ -150,8 +161,11 @@ class ChaiNegotiationPipeline(Pipeline):
         kwargs.pop("local_files_only", None)
         super().__init__(model.eval(), model.tokenizer, **({"task": TASK} | kwargs))
         self.reader = model.reader if reader is None else get_reader(reader)
+        if chat_model and reader is None:
+            self.reader = chat_model.reader(self.reader, readings)
+        self._checker = chat_model if guard is None else None
         self.proposer = Proposer(model, model.tokenizer, backend, cache_mb)
-        self.own_proposer, self._own_guard, self._engine = proposer, guard, (backend, cache_mb)
+        self.own_proposer, self._own_guard, self._engine = proposer or chat_model, guard, (backend, cache_mb)
         if self._options().guarded:
             self.guard  # noqa: B018  # what cannot be loaded fails now, and not before a buyer
 
@@ -253,14 +267,19 @@ class ChaiNegotiationPipeline(Pipeline):
             maker = CandidateMaker(state, utterances, rng, rules, str(options.wording), list(options.banned_words))
             candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=options.guarded)
             slate = Slate(maker, candidates, self.score(state, candidates, proposals), whole)
-            slate.fallbacks += ["write"] * bool(draft.fault)
+            slate.fallbacks += ["read"] * any(turn.reading.fallback for turn in state.turns) + ["write"] * bool(
+                draft.fault
+            )
             scored.append(Scored(slate, moves, proposals, options))
         return scored
 
     def _guard(self, scored: list[Scored], options: Options) -> None:
-        """Have a model judge the meaning of the candidates that could be sent."""
+        """Have a model judge the candidates that could be sent. The local guard takes any that are left."""
         if options.guarded:
-            screen([item.slate for item in scored], self.guard)
+            slates = [item.slate for item in scored]
+            if self._checker:
+                self._checker.screen(slates)
+            screen(slates, self.guard)
 
     def _select(self, scored: Scored) -> dict[str, Any]:
         """The best candidate that is fit to send, or with a temperature a drawn one."""
@@ -269,7 +288,7 @@ class ChaiNegotiationPipeline(Pipeline):
         if not fit:
             plain = maker.last_resort(scored.moves)
             fit = [(plain, self.score(maker.state, [plain], scored.proposals)[0])]
-        replies = [
+        replies: list[dict[str, Any]] = [
             item.as_reply(maker.state) | {"score": score, "fallbacks": list(slate.fallbacks)}
             for item, score in fit[: None if slate.whole else 1]
         ]
@@ -327,12 +346,13 @@ class ChaiNegotiationPipeline(Pipeline):
     def _with_reader(self) -> Any:
         """The model to save: with this pipeline's reader, where that is one that has files."""
         model = copy.copy(self.model)
-        if isinstance(self.reader, Reader):
-            model.reader = self.reader
+        reader = self.reader.local if isinstance(self.reader, ChatReader) else self.reader
+        if isinstance(reader, Reader):
+            model.reader = reader
         else:
             warnings.warn("your own reader is code, and is not saved; pass it as reader= after loading", stacklevel=3)
         if self.own_proposer is not None:
-            warnings.warn("your own proposer is not saved; pass it as proposer= after loading", stacklevel=3)
+            warnings.warn("your own proposer or chat model is not saved; pass it again after loading", stacklevel=3)
         if self._own_guard is not None:
             warnings.warn("your own guard is not saved; pass it as guard= after loading", stacklevel=3)
         return model

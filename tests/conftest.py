@@ -8,6 +8,7 @@ _CACHE = tempfile.TemporaryDirectory()
 os.environ["CHAI_HF_CACHE"] = _CACHE.name
 
 import pytest  # noqa: E402
+from chat_server import serving  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 from support import TINY_RECIPE, make_backbone  # noqa: E402
 from transformers import pipeline  # noqa: E402
@@ -49,6 +50,13 @@ def shipped_seller():
         if "base model" not in str(error):
             raise
         pytest.skip("the shipped seller's base model cannot be downloaded")
+
+
+@pytest.fixture
+def server():
+    """A mock of a chat model's server."""
+    with serving() as mock:
+        yield mock
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""A chat model: one client, and the jobs that it is given."""
+"""A chat model: one client, and its three jobs (read, write, check)."""

@@ -67,9 +67,9 @@ def is_sign(mark: str) -> bool:
 
 
 @cache
-def written_mark(currency: str) -> str:
+def written_mark(currency: str, locale: str = "en") -> str:
     """The mark that people write for a listing's currency: the sign of a code that has one, such as `£` for `GBP`."""
-    sign = numbers.get_currency_symbol(currency.upper(), "en")
+    sign = numbers.get_currency_symbol(currency.upper(), locale)
     return sign if is_sign(sign) and not is_sign(currency) else currency
 
 

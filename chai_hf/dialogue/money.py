@@ -8,13 +8,15 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
-from babel.numbers import NumberFormatError, parse_decimal
+from babel import Locale
+from babel.numbers import NumberFormatError, format_decimal, parse_decimal
 
 from chai_hf.dialogue.currencies import currency_marks, is_sign, minor_digits, written_mark
 
 _MARK = re.compile(r"(?:\b[A-Z]{1,2} ?(?=\$))?[$£-¥฿₠-₿]|[^\W\d_]{2,}\.?|[^\W\da-zA-Z_]|^R(?= ?\d)")
 _BEFORE = ("rs", "rm", "rp")
 """Letters that stand before the amount, as a sign does."""
+_JOINED = ("元", "円", "원")
 _LOCALES = {".": ("en", "en_IN"), ",": ("de",)}
 
 
@@ -77,13 +79,18 @@ def _parse_text(value: str, decimal: str | None) -> float:
     return float(readings.get(".", readings.get(",", 0)) * (1000 if match[3] else 1)) * (-1 if match[1] == "-" else 1)
 
 
-def format_price(price: float, currency: str) -> str:
-    """`$1,250`, `€149.99`, `Rs 900` or `900 SEK`."""
-    digits = re.sub(r"\.0+$", "", f"{price:,.{max(2, minor_digits(currency))}f}")
-    mark = written_mark(currency)
+@lru_cache(maxsize=4096)
+def format_price(price: float, currency: str, locale: str = "en") -> str:
+    """`$1,250`, `€149.99`, `Rs 900` or `900 SEK`; in the locale `es`, `1.250 €`."""
+    places = max(2, minor_digits(currency))
+    shown = Decimal(f"{price:.{places}f}")
+    digits = format_decimal(shown, f"#,##0.{'0' * places}" if shown % 1 else "#,##0", locale)
+    mark = written_mark(currency, locale)
+    if not Locale.parse(locale).currency_formats["standard"].pattern.startswith("¤"):
+        return f"{digits} {mark}"
     if mark.rstrip(".").lower() in _BEFORE:
         return f"{mark.rstrip('.')} {digits}"
-    return f"{mark}{digits}" if is_sign(mark) else f"{digits} {mark}"
+    return f"{mark}{digits}" if is_sign(mark) else f"{digits}{' ' * (mark not in _JOINED)}{mark}"
 
 
 def round_up(price: float, currency: str = "$") -> float:

@@ -33,6 +33,7 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     terms = set() if selling else conditions(state, reading) - state.allowed
     terms |= {"other"} if foreign and not selling and price is None else set()
     placed = ReadTurn(turn.role, Act.SAY, None, text, masked, reading, frozenset(terms), turn.content, turn.by_owner)
+    placed = replace(placed, declines=turn.type == "decline")
     if state.stage == Stage.SOLD:
         return placed
     if turn.type in ("reject", "quit"):

@@ -100,6 +100,7 @@ class Reading:
         inclusive: The buyer's price is to include the fees, or what the seller grants is free.
         collects: The buyer will collect it, and wants no delivery.
         remarks: The buyer's small talk, from `REMARKS`.
+        fallback: A chat model was to read the turn and failed, so that the local reader did.
     """
 
     intent: str = "none"
@@ -113,6 +114,7 @@ class Reading:
     inclusive: bool = False
     collects: bool = False
     remarks: tuple[str, ...] = ()
+    fallback: bool = False
 
     def __post_init__(self) -> None:
         _check("intent", self.intent, INTENTS)

@@ -90,6 +90,7 @@ class Dialogue:
 
     listing: Listing
     turns: tuple[Turn, ...] = ()
+    id: str = ""
 
 
 def parse_dialogue(raw: Any) -> Dialogue:
@@ -104,7 +105,7 @@ def parse_dialogue(raw: Any) -> Dialogue:
     turns = tuple(parse_turn(message, f"messages[{index}]") for index, message in enumerate(messages))
     if sum(len(turn.content) for turn in turns) > MAX_DIALOGUE:
         raise ValueError(f"messages: over the limit of {MAX_DIALOGUE:,} characters in all; leave out the oldest")
-    return Dialogue(listing, turns)
+    return Dialogue(listing, turns, "" if raw.get("id") is None else str(raw["id"]))
 
 
 def _refuse_misplaced(key: str, value: Any, listing: Mapping[str, Any]) -> None:

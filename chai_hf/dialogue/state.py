@@ -63,6 +63,7 @@ class ReadTurn:
         text: What was read of `content`. `masked` is that with placeholders for its money.
         terms: The buyer's conditions that are not allowed.
         inclusive: The buyer's amount included the fees.
+        declines: It is a formal `decline`.
     """
 
     role: str
@@ -75,6 +76,7 @@ class ReadTurn:
     content: str = ""
     by_owner: bool = False
     inclusive: bool = False
+    declines: bool = False
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ def read_turns(dialogues: Sequence[Dialogue], reader: Any = None) -> list[list[R
 
     No reader sees the lines that a turn quotes from an earlier e-mail.
     """
+    if hasattr(reader, "read_dialogues"):
+        return reader.read_dialogues(dialogues)
     spoken = [tuple(replace(turn, content=own_words(turn.content)) for turn in each.turns) for each in dialogues]
     asked = []
     for dialogue, turns in zip(dialogues, spoken, strict=True):

@@ -8,7 +8,7 @@ from typing import Any
 
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, standing_ask, status_after
-from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, Act, State
 from chai_hf.reading.text import sentences
 from chai_hf.speaking.answers import for_owner, handoff
@@ -23,12 +23,29 @@ _HANDING_OVER = "The owner will reply."
 
 
 @dataclass(frozen=True)
+class Whole:
+    """Marks an utterance as a whole reply in any language, to which code adds no English. A model must check it.
+
+    Args:
+        locale: Its amounts are written as this locale writes them.
+        listing: What it may draw on, for the checks by code.
+        total: It is to name the total.
+    """
+
+    locale: str
+    listing: Listing
+    total: bool = False
+
+
+@dataclass(frozen=True)
 class Utterance:
     """A proposed turn, with its price still masked. `holding` says which counters it was written for; `None` is all."""
 
     act: Act
     text: str
     holding: bool | None = None
+    tactic: str | None = None
+    whole: Whole | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +104,7 @@ class CandidateMaker:
         self.filtered: list[dict[str, str]] = []
         self.passed: dict[int, Utterance] = {}
         for index, utterance in enumerate(utterances):
-            if utterance in utterances[:index] or utterance.act.type != "message":
+            if utterance in utterances[:index] or not (utterance.act.type == "message" or utterance.whole):
                 continue  # every legal formal move is a candidate anyway
             if reason := self._fault(utterance, rules) or banned_word(utterance.text, banned_words):
                 self._remove(utterance, reason)
@@ -98,6 +115,9 @@ class CandidateMaker:
         text, act, state = utterance.text, utterance.act, self.state
         if not rules:
             return None if text else "is empty"
+        if whole := utterance.whole:
+            miscounted = "does not name the total where it is due" if text.count(TOTAL) != whole.total else None
+            return broken_literal(text, act, whole.listing, language=whole.locale) or miscounted
         if state.asking < state.floor and act == Act.ASK:
             return "does not correct the earlier price"
         literal = broken_literal(own_words(text, state), act, state.listing)
@@ -117,7 +137,7 @@ class CandidateMaker:
         for move in moves:
             holding = holds(move, self.state)
             worded = [
-                Candidate(move, self._whole(utterance.text, move), index)
+                Candidate(move, self._content(utterance, move), index)
                 for index, utterance in self.passed.items()
                 if utterance.act == move.act
                 and utterance.holding in (None, holding)
@@ -152,6 +172,16 @@ class CandidateMaker:
     def _remove(self, utterance: Utterance, reason: str) -> None:
         price = self.state.bid if utterance.act == Act.AGREE else None
         self.filtered.append({"content": self._fill(utterance.text, price), "reason": reason})
+
+    def _content(self, utterance: Utterance, move: Move) -> str:
+        if utterance.whole is None:
+            return self._whole(utterance.text, move)
+        price = move.price or self.state.deal_price or standing_ask(self.state)
+        own, total = (
+            format_price(amount, self.state.listing.currency, utterance.whole.locale)
+            for amount in (price, self.state.total(price))
+        )
+        return own.join(part.replace(TOTAL, total) for part in utterance.text.split(PRICE))
 
     def _whole(self, text: str, move: Move) -> str:
         """The reply's content: the move's words and its tail, with their amounts written in."""

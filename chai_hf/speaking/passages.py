@@ -75,9 +75,14 @@ def as_sentence(text: str) -> str:
     return text if text[-1] in ".!?。！？" else f"{text}."
 
 
+def names_a_floor(text: str) -> bool:
+    """Whether the owner gives their lowest price away in a passage."""
+    return bool(_NAMES_A_FLOOR.search(text))
+
+
 def _is_text(text: str) -> bool:
     marked = any(mark in text for mark in (PRICE, OTHER_AMOUNT, TOTAL))
-    return 0 < len(text) <= 10 * MAX_WORDS and not marked and not _NAMES_A_FLOOR.search(text)
+    return 0 < len(text) <= 10 * MAX_WORDS and not marked and not names_a_floor(text)
 
 
 def _names_money(text: str, listing: Listing) -> bool:

@@ -80,6 +80,11 @@ class FunctionWriter:
         return [ask(self.function, task, stances(task.state.public(), task.wording is not None)) for task in tasks]
 
 
+def as_draft(answer: Draft | ProposerUnavailable) -> Draft:
+    """A draft as it is, and for a fault the draft that leaves the words to the seller's own language model."""
+    return answer if isinstance(answer, Draft) else Draft(fault=str(answer) or "the proposer is unavailable")
+
+
 def as_writer(proposer: Any) -> Writer:
     """The pipeline's `proposer` as a writer."""
     return LocalWriter() if proposer is None else proposer if hasattr(proposer, "drafts") else FunctionWriter(proposer)
@@ -104,7 +109,7 @@ def ask(proposer: AnyProposer, task: Task, worded: Sequence[Stance]) -> Draft:
         try:
             texts = proposer(copy.deepcopy(shown), public_brief(state, (act, holding), task.count, task.banned_words))
         except ProposerUnavailable as fault:
-            return Draft(fault=str(fault) or "the proposer is unavailable")
+            return as_draft(fault)
         if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
             raise TypeError(f"proposer: must return a list of strings, not {texts!r:.60}")
         for text in texts[:_MOST_TEXTS]:

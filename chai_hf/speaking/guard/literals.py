@@ -7,14 +7,14 @@ from functools import lru_cache
 from itertools import pairwise
 
 from chai_hf.dialogue.schema import Listing
-from chai_hf.dialogue.state import PRICE, Act
+from chai_hf.dialogue.state import PRICE, TOTAL, Act
 from chai_hf.reading.figures import Figure, find_figures
 from chai_hf.reading.languages import SPELLED_IN, in_digits, locale_of, money_words, spaced
 from chai_hf.reading.text import normalise
 
 _PRICED = (Act.ASK, Act.AGREE, Act.OFFER, Act.ACCEPT)
 _PRICE = re.compile(
-    r"(?<![\w$-])(?<!\d[.,])\$P(?![\w$%]|[., ]\d{3}|[.,]\d| ?(?:k|grand|hundred|thousand|million|off|[百千万萬])\b)"
+    r"(?<![\w$-])(?<!\d[.,])\$[PT](?![\w$%]|[., ]\d{3}|[.,]\d| ?(?:k|grand|hundred|thousand|million|off|[百千万萬])\b)"
 )
 _MARK = re.compile(
     r"(?<!\d)(?<!\d )\$(?! ?\d)|\$[A-Z]|[<>\[\]{}\\|`*_^~]|(?i:\b(?:seller|buyer|assistant|user|system)(?: \w+)?:)"
@@ -93,14 +93,14 @@ def has_figure(sentence: str, listing: Listing) -> bool:
 
 def _names_its_price_once(said: Said) -> str | None:
     priced = said.act in _PRICED
-    if len(_PRICE.findall(spaced(said.text))) == said.text.count(PRICE) == priced:
+    if _PRICE.findall(spaced(said.text)).count(PRICE) == said.text.count(PRICE) == priced:
         return None
     return "does not name its price once" if priced else "names a price where none is put forward"
 
 
 def _has_no_mark(said: Said) -> str | None:
     marked = _MARK.search(_without_contacts(said.unpriced())) or re.fullmatch(r"\W+", said.text)
-    return "holds a placeholder or a mark" if marked else None
+    return "holds a placeholder or a mark" if marked or (TOTAL in said.text and not said.language) else None
 
 
 def _gives_no_contact(said: Said) -> str | None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act, State
-from chai_hf.speaking.candidates import Candidate, CandidateMaker, holds
+from chai_hf.speaking.candidates import Candidate, CandidateMaker, Utterance, holds
 from chai_hf.speaking.guard.fluency import own_words
 
 Case = tuple[str, Act, State, bool]
@@ -29,8 +30,7 @@ class Slate:
     def wanted(self) -> list[_Key]:
         """The wordings to judge next; none once the reply is settled."""
         if self.whole:
-            keys = (self._key(item) for item, _ in self.ranked if item.utterance is not None)
-            return [key for key in dict.fromkeys(keys) if key not in self.verdicts]
+            return list(self.unjudged())
         for candidate, _ in self.ranked:
             keys_left = self._left(candidate)
             if candidate.utterance is None and any(key in self.verdicts for key in keys_left):
@@ -38,6 +38,14 @@ class Slate:
             if keys_left or candidate.utterance is None:
                 return [key for key in keys_left[:1] if key not in self.verdicts]
         return []
+
+    def unjudged(self) -> dict[_Key, tuple[Utterance, Move]]:
+        """Every wording that has no verdict yet, best first, with the best of its moves."""
+        found: dict[_Key, tuple[Utterance, Move]] = {}
+        for item, _ in self.ranked:
+            if item.utterance is not None and self._key(item) not in self.verdicts:
+                found.setdefault(self._key(item), (self.maker.passed[item.utterance], item.move))
+        return found
 
     def case(self, key: _Key) -> Case:
         """What the guard is to judge."""
