@@ -267,9 +267,8 @@ class ChaiNegotiationPipeline(Pipeline):
             maker = CandidateMaker(state, utterances, rng, rules, str(options.wording), list(options.banned_words))
             candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=options.guarded)
             slate = Slate(maker, candidates, self.score(state, candidates, proposals), whole)
-            slate.fallbacks += ["read"] * any(turn.reading.fallback for turn in state.turns) + ["write"] * bool(
-                draft.fault
-            )
+            faults = {"read": any(turn.reading.fallback for turn in state.turns), "write": draft.fault}
+            slate.fallbacks += [job for job, fault in faults.items() if fault]
             scored.append(Scored(slate, moves, proposals, options))
         return scored
 

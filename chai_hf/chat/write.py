@@ -7,7 +7,7 @@ from dataclasses import replace
 from chai_hf.chat.client import ChatClient, Shape
 from chai_hf.chat.orders import order, setting
 from chai_hf.chat.showing import tellable
-from chai_hf.dialogue.moves import Move, status_after
+from chai_hf.dialogue.moves import Move, must_confirm, status_after
 from chai_hf.dialogue.schema import Listing
 from chai_hf.dialogue.state import PRICE, TOTAL, State
 from chai_hf.reading.languages import locale_of, money_words
@@ -37,7 +37,13 @@ Write one reply for each of the "tactics", and each complete in itself. Where a 
 the listing gives it no ground, write a natural reply without it. Answer in JSON alone, with the buyer's locale:
 {{"locale": "en-US", "replies": [{{"tactic": "...", "text": "..."}}]}}"""
 
-TACTICS = {"warm": "Be warm."}
+TACTICS = {
+    "warm": "Be friendly, and show that you have heard what they said.",
+    "brief": "Use as few words as are still courteous and complete.",
+    "reason": "Back the price with one merit that the listing states, and that you have not used yet.",
+    "question": "End by asking whether the price works for them.",
+}
+"""The first two suit any move, and the others only a price that the buyer has yet to take."""
 _MOST_REPLIES, _LONGEST = 4, 2_000
 _WIDE_MARKS = re.compile("([，！？：；（）…])")
 
@@ -59,7 +65,8 @@ def write(client: ChatClient, task: Task, ranked: Sequence[Move]) -> Draft:
     moves = [
         move for move in ranked if (move.act, holds(move, state), order(state, move)) == (best.act, holding, given)
     ]
-    tactics = dict(list(_tactics(task, best).items())[: min(task.count, _MOST_REPLIES)])
+    persuading = best.price is not None and status_after(state, best)[1] is None and not must_confirm(state)
+    tactics = dict(list(TACTICS.items())[: min(task.count, len(TACTICS) if persuading else 2)])
     shown = setting(state) | given | {"tactics": tactics, "never_write": list(task.banned_words)}
     rules = RULES + (f"\nThe owner's style: {client.style}" if client.style else "")
     answer = client.structured(rules, shown, Replies)
@@ -83,10 +90,6 @@ def _to_draw_on(state: State, move: Move) -> Listing:
     listing = replace(listing, description="\n".join([listing.description, *added]))
     dealt = status_after(state, move)[1] is not None
     return replace(listing, notes=listing.notes + kept) if dealt else replace(listing, after_deal=kept)
-
-
-def _tactics(task: Task, move: Move) -> dict[str, str]:
-    return dict(TACTICS)
 
 
 def _tidy(text: str, locale: str, currency: str) -> str:

@@ -55,6 +55,7 @@ class Candidate:
     move: Move
     content: str
     utterance: int | None = None
+    tactic: str | None = None
 
     def as_reply(self, state: State) -> dict[str, Any]:
         """The candidate in the public shape, less its score."""
@@ -68,6 +69,7 @@ class Candidate:
             "content": self.content,
             "price": price and float(price),
             "source": source,
+            "tactic": self.tactic,
             "status": status,
             "agreed_price": agreed_price and float(agreed_price),
             "total": paid and float(state.total(paid)),
@@ -137,7 +139,7 @@ class CandidateMaker:
         for move in moves:
             holding = holds(move, self.state)
             worded = [
-                Candidate(move, self._content(utterance, move), index)
+                Candidate(move, self._content(utterance, move), index, utterance.tactic)
                 for index, utterance in self.passed.items()
                 if utterance.act == move.act
                 and utterance.holding in (None, holding)

@@ -23,7 +23,7 @@ DOWN = (503, {"error": "down"})
 
 @pytest.fixture
 def build(seller, server, monkeypatch):
-    monkeypatch.setattr("chai_hf.pipeline.Guard.from_pretrained", lambda *_: PassAll())
+    monkeypatch.setattr(ChaiNegotiationPipeline, "guard", PassAll())
     server.answer = Scripted(dict(MEANINGS))
     return lambda **parts: ChaiNegotiationPipeline(seller.model, chat_model=ChatModel("m", server.url, KEY), **parts)
 
@@ -45,6 +45,16 @@ def test_a_reply_takes_three_requests_however_long_the_dialogue_is(build, server
     assert chatty(long)["status"] == "agreed" and len(server.seen) == 6
     assert json.loads(server.seen[3]["messages"][1]["content"])["read"] == [202, 203]
     assert chatty.preprocess(long)[1].turns[-1].reading.embedding is not None
+
+
+def test_a_counter_is_written_in_several_tactics(build, server):
+    server.answer.write = lambda shown: {
+        "locale": "en",
+        "replies": [{"tactic": name, "text": f"{name}, $P."} for name in shown["tactics"]],
+    }
+    candidates = build()(dialogue("100?"), return_candidates=True)["candidates"]
+    assert {item["tactic"] for item in candidates} == {"warm", "brief", "reason", "question"}
+    assert all(item["content"].startswith(item["tactic"]) for item in candidates)
 
 
 def test_nothing_private_is_sent(build, server):
@@ -129,9 +139,7 @@ def test_a_local_reading_is_kept_once_a_reply_rests_on_it(build, server):
     with pytest.warns(RuntimeWarning, match="down.*local reader"):
         reply = chatty(chat)
     server.answer.faults.clear()
-    later = chatty(
-        chat | {"messages": [*chat["messages"], reply | {"price": None}, {"role": "buyer", "content": "Hm"}]}
-    )
+    later = chatty(chat | {"messages": [*chat["messages"], reply, {"role": "buyer", "content": "Hm"}]})
     assert (reply["fallbacks"], later["fallbacks"]) == (["read"], []) and later["status"] == reply["status"] == "agreed"
     assert json.loads(server.seen[3]["messages"][1]["content"])["read"] == [2, 3]
 
