@@ -22,7 +22,7 @@ _OBSTACLES = {
     "terms": "Say that what they ask is for the owner to decide, and that you will ask. Neither accept nor refuse it.",
 }
 _MOVES = {
-    Act.AGREE: f"Agree to sell at {PRICE}.",
+    Act.AGREE: f"Agree to sell at {PRICE}, which they are willing to pay.",
     Act.OFFER: f"Your message comes with a formal offer of {PRICE}, which the buyer can accept in the app. Say so.",
     Act.ACCEPT: f"You accept their formal offer of {PRICE}, so it is sold. Say so.",
     Act.REJECT: "You are too far apart on price. Decline their offer, and end the chat kindly.",
@@ -83,4 +83,4 @@ def _asking(state: State, move: Move) -> str:
         return f"Come down from your last price, and propose {PRICE}. It is above anything that they have bid."
     if state.bid is None and not state.asks("discount"):
         return f"Tell them that the price is {PRICE}."
-    return f"Do not come down. Say that the price stays at {PRICE}, which is what you last asked."
+    return f"Do not come down. Say kindly that you are staying at {PRICE}, the present asking price."

@@ -64,9 +64,9 @@ inclusive: the buyer's price is to include the delivery or postage, or what the 
 collects: the buyer will collect it, and needs no delivery.
 
 questions: each thing that a buyer's turn needs a reply to. A seller's turn has none.
-- available; price (what it is); discount (asks for a lower or best price, or calls it dear, with no bid of their own); \
-total (what it comes to, or whether fees are included); bot (whether this is a program); contact (asks for or offers a \
-phone number or another app).
+- available; price (what it is); discount (asks for a lower or best price, or calls it dear, with no bid of their \
+own); total (what it comes to, or whether fees are included); bot (whether this is a program); contact (asks for or \
+offers a phone number or another app).
 - fact: about the item, its history, its whereabouts or ways to pay. describe: wants to hear more, of nothing in \
 particular. terms: goes with any condition.
 - visit: asks when they can see or collect it. arrange: proposes, confirms or changes a time or place, has paid, is on \
