@@ -21,9 +21,8 @@ from chai_hf.dialogue.reading import (
 from chai_hf.dialogue.schema import SELLER, Dialogue, Listing, Turn
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.languages import in_digits, locale_of
-from chai_hf.reading.statements import statements
+from chai_hf.reading.statements import bare, statements
 from chai_hf.reading.text import normalise
-from chai_hf.speaking.passages import bare
 
 RULES = """You label the turns of a marketplace chat between a buyer and a seller. "owner" is the item's owner, on the \
 seller's side. Code decides the reply from your labels, so a wrong one can make a false deal or lose a true one.
