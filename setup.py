@@ -6,7 +6,12 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 SHIPPED = {"chai_hf.recipes": "recipes", "chai_hf.model_cards": "model_cards"}
 DEMO = ["gradio>=6.34,<7"]
-SERVE = ["fastapi>=0.168.4,<1", "uvicorn>=0.58,<1"]
+SERVE = [
+    "fastapi>=0.168.4,<1",
+    "prometheus-client>=0.27,<1",
+    "psycopg[binary]>=3.3,<4",
+    "uvicorn>=0.58,<1",
+]
 
 setup(
     name="chai-hf",
@@ -58,6 +63,7 @@ setup(
         "pyyaml>=6.0,<7",
         "quotequail>=0.5.4,<0.6",
         "safetensors>=0.8,<1",
+        "sqlalchemy>=2.1,<3",
         "text2num>=3.1,<4",
         "torch>=2.11,<3",
         "tqdm>=4.70,<5",

@@ -14,6 +14,7 @@ from support import TINY_RECIPE, make_backbone  # noqa: E402
 from transformers import pipeline  # noqa: E402
 
 import chai_hf  # noqa: E402
+from benchmarks.postgresql import INITDB, postgresql  # noqa: E402
 from chai_hf.training.recipe import main as train  # noqa: E402
 
 settings.register_profile(
@@ -57,6 +58,20 @@ def server():
     """A mock of a chat model's server."""
     with serving() as mock:
         yield mock
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not INITDB:
+        pytest.skip("PostgreSQL is not installed")
+    with postgresql() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """Where a service's log may be made, in each database."""
+    return tmp_path / "my log?.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_address()
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from chai_hf import __version__
-from chai_hf.app.service.limits import Limits
+from chai_hf.app.service.limits import Limits, Reserve
 from chai_hf.app.wording import add_wording_flags
 from chai_hf.data.options import add_reading_flags
 from chai_hf.data.report import Faults, printable
@@ -145,6 +145,10 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--analytics", action="store_true", help="allow Gradio's analytics")
 
     _add_serve(commands.add_parser("serve", help="answer dialogues over HTTP, and log them for training"))
+
+    report = commands.add_parser("report", help="show what each seller did and earned, from a service's log")
+    report.add_argument("log", help="what `serve --log` had: an SQLite file or a postgresql:// address")
+    report.add_argument("--json", action="store_true", help="print the figures as JSON")
     return parser
 
 
@@ -156,10 +160,14 @@ def _fee(text: str) -> tuple[str, str]:
 
 
 def _add_serve(parser: argparse.ArgumentParser) -> None:
-    _add_seller(parser)
+    _add_seller(parser, several=True)
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; any other needs CHAI_HF_API_KEY")
     parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default 8000)")
-    parser.add_argument("--log", metavar="FILE", help="keep dialogues and outcomes in this SQLite file")
+    parser.add_argument("--log", help="keep dialogues and outcomes in this SQLite file, or at a postgresql:// address")
+    parser.add_argument("--reserve", action="store_true", help="sell each listing.id once, and heed rival bids")
+    for name, meaning in {"hold_hours": "an idle agreement keeps the item", "bid_minutes": "a bid counts"}.items():
+        parser.add_argument(f"--{name}", type=float, help=f"how long {meaning} (default {getattr(Reserve, name):g})")
+    parser.add_argument("--explore", type=float, default=0.0, metavar="SHARE", help="vary this share of the dialogues")
     parser.add_argument("--no_api_key", action="store_true", help="allow another host although no API key is set")
     for name, meaning in {
         "batch_size": "requests answered at once",
@@ -171,8 +179,12 @@ def _add_serve(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", type=int, default=default, help=f"{meaning} (default {default})")
 
 
-def _add_seller(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="a seller's folder or Hub id (default: the shipped one)")
+def _add_seller(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    meaning = "a seller's folder or Hub id (default: the shipped one)"
+    if several:
+        parser.add_argument("--model", nargs="+", default=[DEFAULT_MODEL], help=f"{meaning}; several share the buyers")
+    else:
+        parser.add_argument("--model", default=DEFAULT_MODEL, help=meaning)
     parser.add_argument("--revision", help="its branch, tag or commit on the Hub")
     parser.add_argument("--reader", help="a reader's folder, in place of the seller's own")
     parser.add_argument("--device", help="a torch device (default: an accelerator if there is one)")

@@ -1,6 +1,7 @@
 """What each `chai-hf` command does with its arguments."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -11,12 +12,13 @@ from typing import Any
 
 from chai_hf.app import terminal
 from chai_hf.app.saved_chats import SavedChat
-from chai_hf.app.service.limits import Limits
+from chai_hf.app.service.limits import Limits, Reserve, check_settings
 from chai_hf.app.wording import chosen_wording, wording_arguments
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
 from chai_hf.data.options import reading_arguments
 from chai_hf.dialogue.schema import parse_pace
+from chai_hf.files import DEFAULT_MODEL
 
 _CALL_OPTIONS = ("seed", "temperature", "num_utterances", "num_prices")
 _LISTING_FIELDS = ("title", "price", "description", "category", "currency", "floor", "extras", "notes", "pace")
@@ -100,12 +102,36 @@ def serve(args: argparse.Namespace) -> None:
     from chai_hf.data.service_log import ServiceLog
 
     limits = Limits(args.batch_size, args.max_queue, args.max_body_kb, args.max_samples)
+    times = {name: value for name in ("hold_hours", "bid_minutes") if (value := getattr(args, name)) is not None}
+    if times and not args.reserve:
+        raise ValueError(f"--{next(iter(times))}: it has no effect alone; add --reserve")
+    reserve, models = Reserve(**times) if args.reserve else None, _named_models(args.model, args.revision)
+    check_settings(args.log is not None, reserve, args.explore)
     key = server.api_key(args.host, args.no_api_key)
     server.listen(args.host, args.port).close()
     log = None if args.log is None else ServiceLog(args.log)
     with closing(log) if log else nullcontext():
-        seller = server.ready_seller(partial(_load_seller, args))
-        server.run(build_service(seller, log, key, limits), args.host, args.port)
+        sellers = {name: server.ready_seller(partial(_load_seller, args, model)) for name, model in models.items()}
+        server.run(build_service(sellers, log, key, limits, reserve, args.explore), args.host, args.port)
+
+
+def report(args: argparse.Namespace) -> None:
+    """Show what each seller did and earned."""
+    from chai_hf.evaluation.service_report import format_report, measure_log
+
+    figures = measure_log(args.log)
+    print(json.dumps(figures, indent=1) if args.json else format_report(figures))
+
+
+def _named_models(models: list[str], revision: str | None) -> dict[str, str]:
+    """Each model under the name that the log gives it. One that is given twice is tried against itself."""
+    named = {}
+    for model in models:
+        name = ("shipped" if model == DEFAULT_MODEL else os.path.normpath(model)) + (f"@{revision}" if revision else "")
+        while name in named:
+            name += " again"
+        named[name] = model
+    return named
 
 
 @contextmanager
@@ -118,7 +144,7 @@ def _extra(name: str) -> Iterator[None]:
         ) from error
 
 
-def _load_seller(args: argparse.Namespace) -> Any:
+def _load_seller(args: argparse.Namespace, name: str | None = None) -> Any:
     import torch
 
     from chai_hf import ChaiCriticModel, ChaiNegotiationPipeline
@@ -133,5 +159,5 @@ def _load_seller(args: argparse.Namespace) -> Any:
         device = args.device and torch.zeros(0, device=args.device).device
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"--device: {args.device} cannot be used ({error}); leave it out, or give cpu") from None
-    model = ChaiCriticModel.from_pretrained(args.model, revision=args.revision)
+    model = ChaiCriticModel.from_pretrained(args.model if name is None else name, revision=args.revision)
     return ChaiNegotiationPipeline(model, device=device, backend=args.backend, reader=args.reader, **options)

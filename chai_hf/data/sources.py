@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from chai_hf.data import service_log
 from chai_hf.data.exports.columns import Headers
 from chai_hf.data.exports.sheets import read_csv, read_workbook
 from chai_hf.data.records import Part, Records, numbered, read_json
 from chai_hf.data.sample import sample_dialogues
-from chai_hf.data.service_log import is_service_log, read_service_log
+from chai_hf.data.service_log.location import is_address, is_service_log, shown
 from chai_hf.data.splits import choose_split
 from chai_hf.data.text import decode
 
@@ -31,7 +32,7 @@ def several(source: Any) -> list[Any]:
 
 def source_name(source: Any) -> str:
     """What a report calls a source."""
-    names = [os.fspath(s) if isinstance(s, str | os.PathLike) else f"the {type(s).__name__}" for s in several(source)]
+    names = [shown(s) if isinstance(s, str | os.PathLike) else f"the {type(s).__name__}" for s in several(source)]
     return ", ".join(names)
 
 
@@ -49,6 +50,8 @@ def read_source(
         return [Part(read_json(corpus_file(split).read_text(encoding="utf-8"), None))]
     if not os.fspath(source).strip():
         raise ValueError(f"the source is empty; give {NAMES}")
+    if is_address(source):
+        return [Part(numbered(service_log.read_service_log(source, notes)))]
     path = Path(os.path.expanduser(source))
     if (path / "state.json").is_file() or (path / "dataset_dict.json").is_file():
         from datasets import load_from_disk
@@ -87,7 +90,7 @@ def _without_arrays(value: Any) -> Any:
 
 def _read_file(path: Path, split: str | None, headers: Headers, notes: list[str], listings: bool) -> list[Part]:
     if is_service_log(path):
-        return [Part(numbered(read_service_log(path)))]
+        return [Part(numbered(service_log.read_service_log(path, notes)))]
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".pkl", ".pickle", ".pt"):
         raise ValueError("pickles are never read, as they can run code; export CSV, JSON Lines or Parquet")

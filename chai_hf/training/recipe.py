@@ -20,6 +20,7 @@ from chai_hf.data.load import read_dialogues
 from chai_hf.data.options import ReadingOptions, reading_arguments
 from chai_hf.data.report import Faults, printable
 from chai_hf.data.rewards import PRICED_REWARDS, dialogue_rewards, get_reward
+from chai_hf.data.service_log.location import is_address, shown
 from chai_hf.data.transitions import dialogue_transitions, read_log
 from chai_hf.files import DEFAULT_MODEL, cache_home, check_folder, locked_folder, whole_folder
 from chai_hf.model.backbone import hide_loading_bars
@@ -269,8 +270,8 @@ def _load(recipe: RecipeArguments, reader: Reader, args: ChaiTrainingArguments, 
     rewards = [dialogue_rewards(dialogue_transitions(dialogue, args.abandoned), reward) for dialogue in dialogues]
     if not recipe.proposer_only and not any(map(any, rewards)):
         raise ValueError(
-            f"{printable(recipe.dataset[0])}: no seller turn earns a reward; add an outcome or sold_price column "
-            "(see `chai-hf check`)"
+            f"{printable(shown(recipe.dataset[0]))}: no seller turn earns a reward; add an outcome or sold_price "
+            "column (see `chai-hf check`)"
         )
     return dialogues, held_out
 
@@ -309,9 +310,9 @@ def _recorded(args: ChaiTrainingArguments) -> list[Any]:
 def _describe(recipe: RecipeArguments, dialogues: Any) -> dict[str, Any]:
     """The data's name with no folder in it, and its Hub id if it has one."""
     source, hub_id = recipe.dataset[0], recipe.dataset_id
-    if hub_id is None and len(recipe.dataset) == 1 and not Path(source).expanduser().exists():
+    if hub_id is None and len(recipe.dataset) == 1 and not (is_address(source) or Path(source).expanduser().exists()):
         hub_id = CORPUS_ID if source == "craigslist_bargain" else source if "/" in source else None
-    name = hub_id or ", ".join(printable(Path(source).name) for source in recipe.dataset)
+    name = hub_id or ", ".join(printable(Path(shown(source)).name) for source in recipe.dataset)
     return {"name": name, "hub_id": hub_id, "dialogues": len(dialogues), "weighted": bool(recipe.weight_like)}
 
 

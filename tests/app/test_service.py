@@ -15,15 +15,19 @@ import uvicorn
 from fastapi.testclient import TestClient
 from support import DESK, dialogue, offer
 
-from chai_hf.app.service import server
+from chai_hf.app.service import queues, server
 from chai_hf.app.service.bodies import Reply
 from chai_hf.app.service.limits import Limits
 from chai_hf.app.service.routes import build_service
 from chai_hf.data.service_log import ServiceLog, read_service_log
 
+SALE = {"id": 7, "floor": 140, "fees": {"delivery": 25}, "after_deal": "5 Hill Street.", "best_bid": 150}
+
 
 class Echo:
-    """Repeats the buyer's last words. While `go` is clear, it waits."""
+    """Repeats the buyer's last words. While `go` is clear, it waits, unless they are "pass"."""
+
+    broken = False
 
     def __init__(self):
         self.batches, self.busy, self.go = [], threading.Event(), threading.Event()
@@ -33,10 +37,11 @@ class Echo:
         words = [item["messages"][-1]["content"] for item in dialogues]
         self.batches.append(words)
         self.busy.set()
-        assert self.go.wait(60)
-        if "crash" in words:
+        assert words == ["pass"] or self.go.wait(60)
+        if "crash" in words or self.broken:
             raise RuntimeError("a secret")
-        reply = {"role": "seller", "type": "message", "price": None}
+        reply = {"role": "seller", "type": "message", "price": None, "status": "open"}
+        reply |= {"handoff": "arrange", "fallbacks": ["write"]} if words == ["come"] else {}
         return [{"error": "messages[0]: ended"} if word == "ended" else reply | {"content": word} for word in words]
 
 
@@ -94,6 +99,8 @@ def test_replies_equal_the_pipelines(serve, seller):
         (theirs | {"messages": rows}, {"seed": 3, "temperature": 1, "num_prices": 2, "return_candidates": True}),
         (dialogue(offer("$180")), {"rules": True, "seed": None, "wording": "strict"}),
         ({"listing": DESK}, {}),
+        (dialogue("130?", {"role": "seller", "by": "owner", "price": 130}, offer(130), **SALE), {}),
+        (dialogue(offer(180), {"role": "seller", "type": "accept"}, "I'm on my way", **SALE), {}),
     ]:
         sent = json.dumps(body | {"options": options})
         reply = client.post("/v1/replies", content=sent, headers={"Content-Type": "application/json"}).json()
@@ -126,6 +133,88 @@ def test_a_full_queue_says_when_to_come_back(serve, echo):
 
     assert all(response.is_success for response in queued(client, echo, [dialogue("a"), dialogue("b")], one_more))
     assert client.post("/v1/replies", json=dialogue("c")).is_success
+
+
+@pytest.mark.parametrize("turns", [["Hi"] * 2000, ["Hi " * 6000]])
+def test_a_long_dialogue_holds_up_no_other(turns, serve, echo):
+    client = serve()
+    echo.go.clear()
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(client.post, "/v1/replies", json=dialogue(*turns))
+        assert echo.busy.wait(60) and client.post("/v1/replies", json=dialogue("pass")).is_success and not long.done()
+        echo.go.set()
+    assert long.result().is_success
+
+
+def test_health_fails_while_the_seller_is_broken_or_stuck(serve, echo, log, monkeypatch):
+    client = serve()
+    assert client.post("/v1/replies", json=dialogue("crash")).status_code == 500 and client.get("/health").is_success
+    echo.broken = True
+    assert client.post("/v1/replies", json=dialogue("Hi")).status_code == 500
+    assert client.get("/health").status_code == 503
+    echo.broken = False
+    assert client.get("/health").is_success and not read_service_log(log)
+    monkeypatch.setattr(queues, "STUCK_SECONDS", 0)
+    seen = []
+    echo.busy.clear()
+    queued(client, echo, [], lambda: seen.append(client.get("/health").status_code))
+    assert seen == [503] and client.get("/health").is_success
+
+
+def test_metrics(serve):
+    client, key = serve(key="sesame", max_body_kb=1), {"Authorization": "Bearer sesame"}
+    for word in ("Hi", "come", "ended", "crash", "x" * 2000):
+        client.post("/v1/replies", json=dialogue(word), headers=key)
+    assert client.get("/metrics").status_code == client.delete("/v1/dialogues/a").status_code == 401
+    assert set(client.get("/metrics", headers=key).text.splitlines()) >= {
+        'chai_hf_requests_total{code="200",route="reply"} 2.0',
+        *(f'chai_hf_requests_total{{code="{code}",route="reply"}} 1.0' for code in (413, 422, 500)),
+        'chai_hf_wait_seconds_count{route="reply"} 5.0',
+        'chai_hf_replies_total{seller="seller",status="open"} 2.0',
+        'chai_hf_handoffs_total{reason="arrange",seller="seller"} 1.0',
+        'chai_hf_fallbacks_total{job="write",seller="seller"} 1.0',
+        "chai_hf_waiting 0.0",
+    }
+
+
+@pytest.mark.parametrize("name", ["shop/7", "büro 1", "a+b@c", "50%"])
+def test_the_header_names_a_dialogue_to_report_and_to_delete(name, serve, log):
+    client = serve()
+    given = client.post("/v1/replies", json=dialogue("my secret") | {"id": name}).headers["X-Dialogue-Id"]
+    client.post("/v1/replies", json=dialogue("Hi") | {"id": "other"})
+    for sent in (name, given):
+        assert client.post("/v1/outcomes", json={"id": sent, "outcome": "no_deal"}).json()["id"] == name
+    assert [client.delete(f"/v1/dialogues/{given}").status_code for _ in range(2)] == [204, 404]
+    assert [row["id"] for row in read_service_log(log)] == ["other"]
+    assert not any(b"my secret" in file.read_bytes() for file in log.parent.iterdir())
+
+
+def test_a_deleted_file_is_noticed(serve, log):
+    client = serve()
+    assert client.post("/v1/replies", json=dialogue("Hi") | {"id": "a"}).is_success
+    log.unlink()
+    refused = client.post("/v1/replies", json=dialogue("Hello"))
+    assert refused.status_code == 503 and "deleted" in refused.text and not log.exists()
+    assert client.post("/v1/outcomes", json={"id": "a", "sold_price": 9}).status_code == 503
+    assert client.get("/health").status_code == 503
+
+
+def test_a_database_that_crashes_loses_nothing_and_is_found_again(echo, postgres):
+    def statuses(name):
+        replied = client.post("/v1/replies", json=dialogue("Hi") | {"id": name})
+        reported = client.post("/v1/outcomes", json={"id": name, "outcome": "no_deal"})
+        return {response.status_code for response in (replied, reported, client.get("/health"))}
+
+    address = postgres.new_address()
+    with TestClient(build_service(echo, ServiceLog(address))) as client:
+        assert statuses("before") == {200}
+        postgres.crash()
+        try:
+            assert statuses("during") == {503}
+        finally:
+            postgres.start()
+        assert statuses("after") == {200}
+    assert {row["id"]: row["outcome"] for row in read_service_log(address)} == {"before": "no_deal", "after": "no_deal"}
 
 
 def test_a_caller_that_hangs_up_leaves_the_queue(echo):

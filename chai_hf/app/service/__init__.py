@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from chai_hf.app.service.limits import Reserve
+
 if TYPE_CHECKING:
     from chai_hf.app.service.routes import build_service
 
-__all__ = ["build_service"]
+__all__ = ["Reserve", "build_service"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,34 +2,41 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from chai_hf.app.service.assignment import Job
+
 _LULL = 0.005
 """A batch that is not full starts once no request has come for this many seconds."""
 _USUAL_UTTERANCES = 5
 
-Answer = Callable[[list[Any], Mapping[str, Any]], list[Any]]
-"""Takes dialogues and their options, and gives a result for each."""
+Answer = Callable[[list[Job]], list[Any]]
+"""Takes jobs that have one seller and the same options, and gives a result for each."""
 
 
 @dataclass(eq=False)
 class _Request:
-    dialogue: Any
-    options: Mapping[str, Any]
+    job: Job
     result: asyncio.Future[Any]
 
 
 class Batcher:
-    """A bounded queue before `answer`. The oldest request goes first, with those that have the same options."""
+    """A bounded queue before `answer`. The oldest request goes first, with those of its seller and options."""
 
     def __init__(self, answer: Answer, batch_size: int, max_queue: int) -> None:
         self._answer, self._batch_size, self._max_queue = answer, batch_size, max_queue
         self.waiting: list[_Request] = []
         self.last_batch_seconds = 0.0
+        self._started: float | None = None
+
+    @property
+    def busy_seconds(self) -> float:
+        """How long the batch that is being answered has taken so far."""
+        return 0.0 if self._started is None else time.monotonic() - self._started
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -42,14 +49,14 @@ class Batcher:
             finally:
                 worker.cancel()
 
-    async def submit(self, dialogue: Any, options: Mapping[str, Any]) -> Any:
-        """The result for one dialogue. Raises `asyncio.QueueFull`, or whatever answering it alone raised.
+    async def submit(self, job: Job) -> Any:
+        """The result for one job. Raises `asyncio.QueueFull`, or whatever answering it alone raised.
 
         Cancelled, it leaves the queue.
         """
         if len(self.waiting) >= self._max_queue:
             raise asyncio.QueueFull
-        request = _Request(dialogue, options, asyncio.get_running_loop().create_future())
+        request = _Request(job, asyncio.get_running_loop().create_future())
         self.waiting.append(request)
         self._arrived.set()
         try:
@@ -64,9 +71,9 @@ class Batcher:
     async def _work(self, thread: ThreadPoolExecutor) -> None:
         while True:
             batch = await self._next_batch()
-            start = time.monotonic()
+            self._started = time.monotonic()
             results = await asyncio.get_running_loop().run_in_executor(thread, self._attempt, batch)
-            self.last_batch_seconds = time.monotonic() - start
+            self.last_batch_seconds, self._started = self.busy_seconds, None
             for request, result in zip(batch, results, strict=True):
                 if not request.result.cancelled():
                     request.result.set_result(result)
@@ -77,17 +84,17 @@ class Batcher:
             seen = len(self.waiting)
             self._arrived.clear()
             await (asyncio.sleep(_LULL) if seen else self._arrived.wait())
-        options = self.waiting[0].options
+        seller, options = self.waiting[0].job.seller, self.waiting[0].job.options
         # Memory grows with the utterances of a batch, so requests that ask for more go in smaller ones.
         size = self._batch_size * _USUAL_UTTERANCES // max(_USUAL_UTTERANCES, options.get("num_utterances", 0))
-        batch = [request for request in self.waiting if request.options == options][: max(1, size)]
+        batch = [r for r in self.waiting if (r.job.seller, r.job.options) == (seller, options)][: max(1, size)]
         self.waiting = [request for request in self.waiting if request not in batch]
         return batch
 
     def _attempt(self, batch: list[_Request]) -> list[Any]:
         """Each request's result or exception. A batch that raises is tried one by one: a culprit fails alone."""
         try:
-            return self._answer([request.dialogue for request in batch], batch[0].options)
+            return self._answer([request.job for request in batch])
         except Exception as error:
             if len(batch) == 1:
                 return [error]

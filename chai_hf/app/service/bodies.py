@@ -21,6 +21,7 @@ EXAMPLE: dict[str, Any] = {
 class Listing(BaseModel, extra="allow"):
     """What is for sale. A price is a number, or text such as "$1,250.00"."""
 
+    id: str | int | None = Field(None, description="The item, the same in all of its dialogues.")
     title: str
     price: float | str
     description: str | None = None
@@ -31,6 +32,10 @@ class Listing(BaseModel, extra="allow"):
     notes: list[str] | str | None = Field(None, description="Facts to tell a buyer who asks.")
     pace: float | str | None = Field(None, description=f"{', '.join(PACES)}, or a number from 0 to 1; private.")
     available: bool | None = None
+    fees: dict[str, float | str] | None = Field(None, description="Extras that may be promised, and their charges.")
+    after_deal: list[str] | str | None = Field(None, description="Facts to tell only once there is a deal.")
+    reserved_for: str | int | None = Field(None, description="The id of the dialogue that has the item.")
+    best_bid: float | str | None = Field(None, description="Another buyer's standing bid; private.")
 
 
 class Turn(BaseModel, extra="allow"):
@@ -40,6 +45,7 @@ class Turn(BaseModel, extra="allow"):
     type: str | None = Field(None, description=f"One of {', '.join(TYPES)}; the first by default.")
     content: str | list[dict[str, Any]] | None = None
     price: float | str | None = None
+    by: str | None = Field(None, description="owner, on a seller's turn that the owner wrote.")
 
 
 class Options(BaseModel, extra="forbid", strict=True):
@@ -87,8 +93,11 @@ class Candidate(BaseModel):
     source: Literal["proposer", "plain", "formal"]
     status: Literal["open", "agreed", "sold", "closed"]
     agreed_price: float | None
-    fallbacks: list[Literal["read", "write", "check"]] = []
+    total: float | None = Field(description="What the buyer would pay, with the fees of the extras that they want.")
+    tactic: str | None = Field(None, description="How the price is put, such as with a reason.")
+    fallbacks: list[Literal["read", "write", "check"]] = Field([], description="Jobs that a chat model failed to do.")
     handoff: str | None = Field(description="Why the owner should look, if they should.")
+    for_owner: str | None = Field(description="With a handoff, the buyer's own words that need the owner.")
 
 
 class Reply(Candidate):

@@ -1,4 +1,4 @@
-"""How much work the service takes on."""
+"""How much work the service takes on, and how long it keeps an item for a buyer."""
 
 from dataclasses import asdict, dataclass
 
@@ -23,3 +23,29 @@ class Limits:
         for name, value in asdict(self).items():
             if value < 1:
                 raise ValueError(f"--{name}: must be 1 or more, not {value}")
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """Keeps each `listing.id` to one buyer.
+
+    Args:
+        hold_hours: How long an agreement keeps the item after the last reply in its dialogue.
+        bid_minutes: How long a firm bid counts as the `best_bid` in other dialogues.
+    """
+
+    hold_hours: float = 24.0
+    bid_minutes: float = 60.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not 0 < value <= 1e6:
+                raise ValueError(f"--{name}: must be above 0 and at most 1,000,000, not {value:g}")
+
+
+def check_settings(logged: bool, reserve: Reserve | None, explore: float) -> None:
+    """Refuse settings that cannot work."""
+    if reserve and not logged:
+        raise ValueError("--reserve: the log is what knows who has an item; add --log")
+    if not 0 <= explore <= 1:
+        raise ValueError(f"--explore: must be a share of the dialogues from 0 to 1, not {explore:g}")

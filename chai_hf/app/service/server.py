@@ -1,5 +1,6 @@
 """Starting the service: where it listens, and who may reach it."""
 
+import asyncio
 import ipaddress
 import os
 import socket
@@ -13,6 +14,19 @@ from fastapi import FastAPI
 from chai_hf.app.service.bodies import EXAMPLE
 
 KEY_VARIABLE = "CHAI_HF_API_KEY"
+_UPLOAD_GRACE, _REPLY_GRACE = 1, 60
+"""Once told to stop, the seconds left for a request to arrive whole, and for its reply to leave."""
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_UPLOAD_GRACE, self._drop_uploads)
+        await super().shutdown(sockets)
+
+    def _drop_uploads(self) -> None:
+        for connection in list(self.server_state.connections):
+            if getattr(getattr(connection, "cycle", None), "more_body", False):
+                connection.transport.close()
 
 
 def api_key(host: str, insist: bool) -> str | None:
@@ -57,7 +71,7 @@ def run(app: FastAPI, host: str, port: int) -> None:
     with listen(host, port) as listener:
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"Serving on {address} (the routes are described at /docs)", flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        _Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_REPLY_GRACE)).run([listener])
 
 
 def _is_loopback(host: str) -> bool:

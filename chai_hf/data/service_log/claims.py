@@ -19,7 +19,10 @@ _FOREVER = 1e18
 
 
 class ItemTaken(Exception):
-    """A deal was reported on an item that another dialogue has."""
+    """A sale of an item that another dialogue has."""
+
+    def __init__(self, holder: str, item: str) -> None:
+        super().__init__(f"dialogue {holder!r} has the item {item!r}; if that sale is off, report its no_deal first")
 
 
 @dataclass(frozen=True)
@@ -54,18 +57,19 @@ def other_buyers(db: Connection, dialogue: Mapping[str, Any]) -> dict[str, Any]:
     return {"best_bid": max(bids)} if bids else {}
 
 
-def add(db: Connection, dialogue: Mapping[str, Any], filled: Mapping[str, Any], status: str, claim: Claim) -> bool:
-    """Bring a dialogue's claim up to date. `False` if its reply is a deal on an item that went in the meantime."""
+def add(db: Connection, dialogue: Mapping[str, Any], status: str, claim: Claim) -> bool:
+    """Bring a dialogue's claim up to date. `False` if its reply is a deal on an item that another dialogue has."""
     item, name, turns, now = item_id(dialogue), dialogue_id(dialogue), trail(dialogue), time.time()
-    told = dialogue["listing"].get("reserved_for") not in (None, "") or filled.get("reserved_for", name) != name
-    if status in DEALS and not told and _holder(_live(db, item), name) not in (None, name):
-        return False
     own = db.execute(select(claims).where(claims.c.item == item, claims.c.id == name)).first()
+    overruled = dialogue["listing"].get("reserved_for") not in (None, "")
+    fell_through = own is not None and (own.status, own.outcome) == ("sold", "no_deal")
+    if status in DEALS and not (overruled or fell_through) and _holder(_live(db, item), name) not in (None, name):
+        return False
     if own and (goes_on(own.trail, turns) or (own.trail, own.status) == (turns, status)):
         return True  # a repeat neither frees the item nor takes it back
     same_bid = own is not None and own.bid == claim.bid
     outcome = own.outcome if own else None
-    if own and outcome == "no_deal" and own.status != "sold" and (status in DEALS or not same_bid):
+    if outcome == "no_deal" and not fell_through and (status in DEALS or not same_bid):
         outcome = None  # the buyer has come back
     if outcome or status == "sold":
         until = 0.0 if outcome == "no_deal" else _FOREVER
@@ -80,10 +84,12 @@ def add(db: Connection, dialogue: Mapping[str, Any], filled: Mapping[str, Any], 
 
 
 def settle(db: Connection, item: str, name: str, outcome: str) -> None:
-    """A reported deal keeps the item for good, and `no_deal` frees it. Raises `ItemTaken`."""
+    """A deal keeps the item for good, and `no_deal` frees it. Raises `ItemTaken`."""
+    if not db.scalar(select(claims.c.id).where(claims.c.item == item, claims.c.id == name)):
+        return
     lock(db, [item])
-    if outcome == "deal" and (holder := _holder(_live(db, item), name)) not in (None, name):
-        raise ItemTaken(f"dialogue {holder!r} has the item {item!r}; if that sale is off, report its no_deal first")
+    if outcome == "deal" and (holder := _holder(_live(db, item), name) or name) != name:
+        raise ItemTaken(holder, item)
     until = _FOREVER if outcome == "deal" else 0.0
     db.execute(claims.update().where(claims.c.item == item, claims.c.id == name).values(outcome=outcome, until=until))
 
@@ -100,7 +106,7 @@ def _live(db: Connection, item: str) -> Sequence[Row[Any]]:
 
 
 def _holder(live: Sequence[Row[Any]], name: str) -> str | None:
-    """There are several only where a request's own `reserved_for` overruled the log: a sale wins, or else the latest."""
+    """Several hold it only where a request's `reserved_for` overruled the log. A sale wins, or else the latest."""
     holding = [row for row in live if row.status in DEALS or row.outcome == "deal"]
     ranks = [(row.until == _FOREVER, row.until == _FOREVER and row.id == name, row.time, row.id) for row in holding]
     return str(max(ranks)[-1]) if ranks else None

@@ -91,7 +91,7 @@ def _server(address: str) -> Engine:
     except (ArgumentError, ValueError):
         raise ValueError("write the address as postgresql://USER@HOST:PORT/DATABASE, and set PGPASSWORD") from None
     except ModuleNotFoundError as error:
-        raise OSError(f'PostgreSQL needs {error.name}: install the `serve` extra, as in pip install ".[serve]"') from None
+        raise OSError(f'PostgreSQL needs {error.name}: pip install ".[serve]" installs it') from None
 
 
 def _file(path: Path) -> sqlite3.Connection:

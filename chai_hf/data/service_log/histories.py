@@ -42,7 +42,7 @@ class History:
     """A reported `no_deal` was set aside, as the buyer agreed after it."""
 
     def is_about(self, dialogue: Mapping[str, Any], turns: str) -> bool:
-        """Whether a request with this id is for the same item. With no `listing.id`, an edit shows by the chat going on."""
+        """Whether a request with this id is for the same item. A listing was only edited if the chat goes on."""
         if item_id(dialogue) and item_id(self.dialogue):
             return item_id(dialogue) == item_id(self.dialogue)
         old, new, latest = self.dialogue["listing"], dialogue["listing"], self.trails[-1]
@@ -135,7 +135,8 @@ def _histories(rows: Iterable[Row[Any]]) -> list[History]:
         dialogue = json.loads(row.dialogue)
         turns = trail(dialogue)
         history = next((each for each in reversed(histories) if each.is_about(dialogue, turns)), None)
-        history = history or History(row.id, row.number, row.seller, tuple(json.loads(row.among or "[]")), bool(row.explored))
+        among = tuple(json.loads(row.among or "[]"))
+        history = history or History(row.id, row.number, row.seller, among, bool(row.explored))
         if history.add(dialogue, turns, json.loads(row.reply)):
             histories = [*(each for each in histories if each is not history), history]
         if row.outcome:

@@ -3,8 +3,9 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from chai_hf.data.service_log import claims, tables
 from chai_hf.data.service_log.database import DatabaseError, cause, open_for_writing, upsert
 from chai_hf.data.service_log.histories import current_history
 from chai_hf.data.service_log.location import Location, is_address, is_service_log, shown
-from chai_hf.data.service_log.requests import dialogue_id, digest, item_id, storable
+from chai_hf.data.service_log.requests import MADE_UP, dialogue_id, digest, earlier_id, item_id, storable
 
 
 class LogUnavailable(OSError):
@@ -58,7 +59,7 @@ class ServiceLog:
         except ValueError as error:
             raise ValueError(f"--log: {shown(path)}: {error}") from None
         except DatabaseError as error:
-            fix = "give a database that exists and is running" if is_address(path) else "give a new file in a folder that exists"
+            fix = "give a database that is running" if is_address(path) else "give a new file in a folder that exists"
             raise OSError(f"--log: cannot write to {shown(path)} ({cause(error)}); {fix}") from None
         self._file = None if is_address(path) else self.path.stat()
         self.readings = Readings(self)
@@ -72,11 +73,9 @@ class ServiceLog:
         with self.transaction() as db:
             claims.lock(db, (item_id(each.dialogue) for each in exchanges if each.claim))
             stored = [
-                not each.claim or claims.add(db, each.dialogue, each.filled, each.reply["status"], each.claim)
-                for each in exchanges
+                not each.claim or claims.add(db, each.dialogue, each.reply["status"], each.claim) for each in exchanges
             ]
-            rows = {row["digest"]: row for each, kept in zip(exchanges, stored, strict=True) if kept and (row := _row(each))}
-            if rows:
+            if rows := {row["digest"]: row for row in map(_row, compress(exchanges, stored))}:
                 insert = upsert(db, tables.replies)
                 changes = {name: insert.excluded[name] for name in ("reply", "seller", "among", "explored", "filled")}
                 db.execute(insert.on_conflict_do_update(index_elements=["digest"], set_=changes), list(rows.values()))
@@ -91,27 +90,35 @@ class ServiceLog:
         with self.transaction() as db:
             if (history := current_history(db, name)) is None:
                 return False
-            item = item_id(history.dialogue)
-            claimed = select(tables.claims.c.id).where(tables.claims.c.item == item, tables.claims.c.id == name)
-            if outcome != "unknown" and db.scalar(claimed):
-                claims.settle(db, item, name, outcome)
+            if outcome != "unknown":
+                claims.settle(db, item_id(history.dialogue), name, outcome)
             report = {"outcome": outcome, "sold_price": sold_price, "time": _now()}
             place = {"id": name, "after": db.scalar(select(func.max(replies.number)).where(replies.id == name))}
             insert = upsert(db, tables.outcomes).on_conflict_do_update(index_elements=list(place), set_=report)
             db.execute(insert, place | report)
         return True
 
-    def other_buyers(self, dialogues: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """For each dialogue, what its item's claims add to the listing: `reserved_for`, `best_bid` or nothing."""
+    def other_buyers(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
+        """What the claims on a dialogue's item add to its listing: `reserved_for`, `best_bid` or nothing."""
         with self.transaction() as db:
-            return [claims.other_buyers(db, dialogue) for dialogue in dialogues]
+            return claims.other_buyers(db, dialogue)
+
+    def end_claim(self, dialogue: Mapping[str, Any], outcome: str) -> None:
+        """Keep the item for a dialogue that has ended in a `deal`, if it is still free, or free it after `no_deal`."""
+        with suppress(claims.ItemTaken), self.transaction() as db:
+            claims.settle(db, item_id(dialogue), dialogue_id(dialogue), outcome)
 
     def delete(self, name: str) -> bool:
-        """Remove all that is held of an id. `False` if there was nothing."""
+        """Remove all that is held of a dialogue. `False` if there was nothing."""
         with self.transaction() as db:
+            names = {name, *_earlier_ids(db, name)}
             claims.forget(db, name)
-            held = (tables.replies, tables.outcomes, tables.readings)
-            return sum(db.execute(table.delete().where(table.c.id == name)).rowcount for table in held) > 0
+            db.execute(tables.outcomes.delete().where(tables.outcomes.c.id == name))
+            removals = [
+                tables.replies.delete().where(tables.replies.c.id.in_(names)),
+                tables.readings.delete().where(tables.readings.c.id.in_({*names, name.strip()})),
+            ]
+            return sum(db.execute(removal).rowcount for removal in removals) > 0
 
     def check(self) -> None:
         """Raise `OSError` unless a reply could be stored. Nothing is changed."""
@@ -173,6 +180,16 @@ class Readings(MutableMapping[str, str]):
     def __len__(self) -> int:
         with self._log.transaction() as db:
             return db.execute(select(func.count()).select_from(tables.readings)).scalar_one()
+
+
+def _earlier_ids(db: Connection, name: str) -> set[str]:
+    """Each request with no id got another. These are the ones before `name`, less any that has its own outcome."""
+    sent = db.scalars(select(tables.replies.c.dialogue).where(tables.replies.c.id == name)).first()
+    if sent is None or not name.startswith(MADE_UP):
+        return set()
+    dialogue = {key: value for key, value in json.loads(sent).items() if (key, value) != ("id", name)}
+    names = {earlier_id(dialogue, turns) for turns in range(1, len(dialogue.get("messages") or ()))}
+    return names - set(db.scalars(select(tables.outcomes.c.id).where(tables.outcomes.c.id.in_(names))))
 
 
 def _row(exchange: Exchange) -> dict[str, Any]:

@@ -18,6 +18,16 @@ def dialogue_id(dialogue: Mapping[str, Any]) -> str:
     return own_id(dialogue) or MADE_UP + digest(dialogue)[:16]
 
 
+def chat_id(dialogue: Mapping[str, Any]) -> str:
+    """An id that is the same in every request of one chat. Without the caller's own, it is that of the first turn."""
+    return own_id(dialogue) or earlier_id(dialogue, 1)
+
+
+def earlier_id(dialogue: Mapping[str, Any], turns: int) -> str:
+    """The id that the dialogue had when it had only this many turns."""
+    return dialogue_id({**dialogue, "messages": dialogue["messages"][:turns]} if dialogue.get("messages") else dialogue)
+
+
 def own_id(dialogue: Mapping[str, Any]) -> str:
     """The id that the caller gave, or an empty string."""
     return storable(next((dialogue[key] for key in _ID_KEYS if dialogue.get(key) not in (None, "")), None))
@@ -25,7 +35,7 @@ def own_id(dialogue: Mapping[str, Any]) -> str:
 
 def item_id(dialogue: Mapping[str, Any]) -> str:
     """Its `listing.id`, or an empty string."""
-    return storable(dialogue["listing"].get("id"))
+    return storable(dialogue["listing"].get("id")).strip()
 
 
 def storable(name: Any) -> str:
