@@ -46,6 +46,8 @@ _PLAIN_REMARK = 30
 _LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
+_KEEPING = threading.Lock()
+"""Guards what is kept. The network runs outside it, so that a long dialogue holds up no other thread."""
 
 
 class Reader:
@@ -81,7 +83,6 @@ class Reader:
         self._facts = FactFinder(self.network, self._tokenizer)
         self._meanings: OrderedDict[tuple[str, str, Listing], Meaning] = OrderedDict()
         self._answers: OrderedDict[tuple[Asked, Sources], Question] = OrderedDict()
-        self._lock = threading.Lock()
 
     @classmethod
     def from_pretrained(cls, folder: str | os.PathLike[str] | None = None) -> "Reader":
@@ -123,7 +124,7 @@ class Reader:
     @torch.no_grad()
     def read_batch(self, turns: Sequence[tuple[Turn, Context]]) -> list[Reading]:
         """Read turns together. What a turn does is read from its words, and its questions with the turns before."""
-        with self._lock, torch.autocast("cpu", enabled=False):
+        with torch.autocast("cpu", enabled=False):
             meanings = self.meanings(turns)
             asked = [self._asked(meaning, context) for meaning, (_, context) in zip(meanings, turns, strict=True)]
             answers = iter(_kept(self._answers, [item for own in asked for item in own], self._facts.answer))
@@ -140,7 +141,7 @@ class Reader:
 
     def clear(self) -> None:
         """Forget the readings and listings that it has kept."""
-        with self._lock:
+        with _KEEPING:
             self._meanings.clear()
             self._answers.clear()
             self._facts.clear()
@@ -192,14 +193,17 @@ class Reader:
 
 def _kept(kept: OrderedDict[Any, Any], keys: list[Any], work: Callable[[list[Any]], list[Any]]) -> list[Any]:
     """The value of each key. Those that are not among the latest kept are worked out in batches."""
-    found = {key: kept.pop(key) for key in keys if key in kept}
+    with _KEEPING:
+        found = {key: kept.pop(key) for key in keys if key in kept}
+        kept.update(found)
     missing = [key for key in dict.fromkeys(keys) if key not in found]
     for start in range(0, len(missing), _AT_ONCE):
         part = missing[start : start + _AT_ONCE]
         found.update(zip(part, work(part), strict=True))
-    kept.update(found)
-    while len(kept) > _KEPT:
-        kept.popitem(last=False)
+    with _KEEPING:
+        kept.update(found)
+        while len(kept) > _KEPT:
+            kept.popitem(last=False)
     return [found[key] for key in keys]
 
 

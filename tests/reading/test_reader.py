@@ -1,6 +1,8 @@
 import copy
 import json
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -125,3 +127,22 @@ def test_a_version_1_reader_reads_as_it_did():
         read = reader(Turn("buyer", content=text), Context(Listing("Desk", 180)))
         amounts = [[amount.value, amount.purpose] for amount in read.amounts]
         assert [read.intent, amounts, list(read.conditions), read.alert] == expected
+
+
+def test_a_thread_that_reads_holds_up_no_other(monkeypatch):
+    reader, busy, go = Reader.from_pretrained(), threading.Event(), threading.Event()
+    encode, context = reader.network.encode, Context(Listing("Desk", 180))
+
+    def slow_at_first(texts):
+        if not busy.is_set():
+            busy.set()
+            assert go.wait(60)
+        return encode(texts)
+
+    monkeypatch.setattr(reader.network, "encode", slow_at_first)
+    with ThreadPoolExecutor(1) as thread:
+        slow = thread.submit(reader, Turn("buyer", content="Would you take 101 for it, then?"), context)
+        assert busy.wait(60)
+        quick = reader(Turn("buyer", content="Would you take 102 for it, then?"), context)
+        go.set()
+    assert [reading.amounts[0].value for reading in (slow.result(), quick)] == [101, 102]
