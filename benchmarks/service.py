@@ -22,15 +22,16 @@ from benchmarks.workload import awaiting_reply, load_seller, machine, parser, se
 from chai_hf.app.service.limits import Limits
 from chai_hf.app.service.server import KEY_VARIABLE
 from chai_hf.data.service_log import read_service_log
+from chai_hf.dialogue.schema import MAX_TURNS
 
 Dialogues = list[dict[str, Any]]
 SAMPLES = 10
 
 
 @contextmanager
-def service(args: Namespace, model: str, log: Path) -> Iterator[tuple[str, psutil.Process]]:
+def service(args: Namespace, log: Path, *more: str) -> Iterator[tuple[str, psutil.Process]]:
     """A service on a free port of 127.0.0.1, which is killed outright at the end."""
-    flags = ["--model", model, "--backend", args.backend, "--device", args.device, "--port", "0", "--log", str(log)]
+    flags = ["--backend", args.backend, "--device", args.device, "--port", "0", "--log", str(log), *more]
     command = [sys.executable, "-m", "chai_hf", "serve", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={**environ, KEY_VARIABLE: ""}) as process:
         try:
@@ -73,10 +74,24 @@ def lost(log: Path, dialogues: Dialogues) -> int:
     return len({dialogue["id"] for dialogue in dialogues} - {row["id"] for row in read_service_log(log)})
 
 
+async def beside_a_long_one(address: str, pool: Dialogues, fresh: Iterator[dict[str, Any]]) -> None:
+    """One caller sends short requests for as long as one of the most turns that are allowed takes."""
+    turns = cycle(turn for dialogue in pool for turn in dialogue["messages"] if turn["type"] == "message")
+    messages = [{"role": "buyer", "content": f"{next(turns)['content']} ({at})"} for at in range(MAX_TURNS)]
+    long, waits = asyncio.create_task(send(address, [next(fresh) | {"messages": messages}], 1)), []
+    while not (waits and long.done()):
+        waits += (await send(address, [next(fresh)], 1))[1]
+    taken, _, replies = long.result()
+    print(
+        f"a request of {MAX_TURNS:,} turns was {'answered' if replies else 'refused'} in {taken:.1f} s; {len(waits)} "
+        f"short ones beside it waited {np.median(waits):.2f} s (median) and {max(waits):.2f} s (longest)"
+    )
+
+
 def throughput(args: Namespace, pool: Dialogues, log: Path) -> None:
     """For each number of callers, the service and then the pipeline answer the same dialogues."""
     seller, fresh, sent = load_seller(args), unseen(pool), []
-    with service(args, args.model, log) as (address, _):
+    with service(args, log, "--model", args.model) as (address, _):
         warm = list(islice(fresh, 2))
         seller(warm)
         asyncio.run(send(address, warm, 2))
@@ -97,6 +112,7 @@ def throughput(args: Namespace, pool: Dialogues, log: Path) -> None:
             times = f"{np.median(waits):.2f} s | {np.quantile(waits, 0.95):.2f} s"
             print(f"| {callers} | {requests} | {rates} | {times} | {requests - len(replies)} | {differ} |", flush=True)
             sent += dialogues
+        asyncio.run(beside_a_long_one(address, pool, fresh))
     print(f"missing from the log after kill -9: {lost(log, sent)} of {len(sent)}")
 
 
@@ -106,7 +122,7 @@ def memory(args: Namespace, pool: Dialogues, log: Path) -> None:
     dialogues = [next(contexts) | {"id": str(number)} for number in range(args.memory_requests)]
     step = -(-len(dialogues) // SAMPLES)
     print(f"memory, with {Limits.batch_size} callers and {args.memory_contexts} different dialogues:")
-    with service(args, args.memory_model or args.model, log) as (address, process):
+    with service(args, log, "--model", args.memory_model or args.model) as (address, process):
         for start in range(0, len(dialogues), step):
             part = dialogues[start : start + step]
             asyncio.run(send(address, part, Limits.batch_size))
