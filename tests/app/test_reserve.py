@@ -12,7 +12,9 @@ from support import dialogue, offer, says
 
 from chai_hf.app.cli import main
 from chai_hf.app.service import Reserve, build_service
+from chai_hf.data.load import read_dialogues
 from chai_hf.data.service_log import ServiceLog, claims, read_service_log
+from chai_hf.data.transitions import read_log
 
 BID = {"role": "buyer", "price": 150}
 YES = (says("It is $170.", 170), {"role": "buyer", "price": 170})
@@ -94,6 +96,16 @@ def test_what_frees_the_item(how, shop, clock):
     assert shop.status("ann", *YES) == "open"
 
 
+def test_training_is_told_what_the_service_filled_in(shop, location):
+    shop.status("ann", BID, floor=175)
+    shop.status("bob", *YES)
+    shop.status("cy", *YES)
+    shop.report("cy", "no_deal")
+    _, bob, cy = read_dialogues(location)[0]
+    assert (bob["listing"]["best_bid"], cy["listing"]["reserved_for"]) == (150, "bob")
+    assert cy["outcome"] == "no_deal" and read_log([cy])[0].outcome == "unknown"  # no price lost this buyer
+
+
 def test_a_late_repeat_does_not_take_the_item_back(shop):
     shop.status("ann", *YES)
     shop.status("ann", *AGREED, {"role": "buyer", "type": "decline"})
@@ -112,7 +124,7 @@ def test_a_sale_outlasts_the_hold_and_its_dialogue(shop, clock):
 def test_of_two_who_accept_a_formal_offer_the_second_is_refused(shop):
     for name in ("ann", "bob"):
         shop.status(name)
-    assert [shop.post(name, *ACCEPTED).status_code for name in ("ann", "bob")] == [422, 422]
+    assert [shop.post(name, *ACCEPTED).status_code for name in ("ann", "bob")] == [422, 409]
     assert shop.status("ann", *ACCEPTED, "When can I come?") == "sold"
     late = shop.post("bob", *ACCEPTED, "When can I come?")
     assert late.status_code == 409 and "'ann' has the item" in late.text

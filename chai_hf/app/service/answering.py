@@ -44,7 +44,10 @@ class Answerer:
         results, exchanges = list(replies), {}
         for at, (job, reply) in enumerate(zip(jobs, replies, strict=True)):
             if "error" in reply:
-                self._end_claim(job)
+                try:
+                    self._end_claim(job)
+                except ItemTaken as error:
+                    results[at] = error
             elif job.logged:
                 origin = (job.seller, tuple(self.sellers), job.explored)
                 exchanges[at] = Exchange(job.dialogue, reply, *origin, filled[at], self._claim(job, shown[at], reply))

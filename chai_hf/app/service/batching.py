@@ -1,4 +1,4 @@
-"""Requests that arrive together, answered together by one thread."""
+"""Requests that arrive together, answered together."""
 
 import asyncio
 import time
@@ -25,29 +25,33 @@ class _Request:
 
 
 class Batcher:
-    """A bounded queue before `answer`. The oldest request goes first, with those of its seller and options."""
+    """A bounded queue before `answer`. The oldest request goes first, with those of its seller and options.
 
-    def __init__(self, answer: Answer, batch_size: int, max_queue: int) -> None:
-        self._answer, self._batch_size, self._max_queue = answer, batch_size, max_queue
+    Each of `threads` answers one batch at a time.
+    """
+
+    def __init__(self, answer: Answer, batch_size: int, max_queue: int, threads: int = 1) -> None:
+        self._answer, self._batch_size, self._max_queue, self._threads = answer, batch_size, max_queue, threads
         self.waiting: list[_Request] = []
         self.last_batch_seconds = 0.0
-        self._started: float | None = None
+        self._started: list[float] = []
 
     @property
     def busy_seconds(self) -> float:
-        """How long the batch that is being answered has taken so far."""
-        return 0.0 if self._started is None else time.monotonic() - self._started
+        """How long the oldest batch that is being answered has taken so far."""
+        return time.monotonic() - self._started[0] if self._started else 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Answer requests for as long as this is open."""
         self._arrived = asyncio.Event()
-        with ThreadPoolExecutor(1, "seller") as thread:
-            worker = asyncio.create_task(self._work(thread))
+        with ThreadPoolExecutor(self._threads, "seller") as pool:
+            workers = [asyncio.create_task(self._work(pool)) for _ in range(self._threads)]
             try:
                 yield
             finally:
-                worker.cancel()
+                for worker in workers:
+                    worker.cancel()
 
     async def submit(self, job: Job) -> Any:
         """The result for one job. Raises `asyncio.QueueFull`, or whatever answering it alone raised.
@@ -68,12 +72,13 @@ class Batcher:
             raise result
         return result
 
-    async def _work(self, thread: ThreadPoolExecutor) -> None:
+    async def _work(self, pool: ThreadPoolExecutor) -> None:
         while True:
             batch = await self._next_batch()
-            self._started = time.monotonic()
-            results = await asyncio.get_running_loop().run_in_executor(thread, self._attempt, batch)
-            self.last_batch_seconds, self._started = self.busy_seconds, None
+            self._started.append(start := time.monotonic())
+            results = await asyncio.get_running_loop().run_in_executor(pool, self._attempt, batch)
+            self._started.remove(start)
+            self.last_batch_seconds = time.monotonic() - start
             for request, result in zip(batch, results, strict=True):
                 if not request.result.cancelled():
                     request.result.set_result(result)

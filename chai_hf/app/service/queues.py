@@ -1,4 +1,4 @@
-"""Two queues, each with a thread of its own, so that a long dialogue holds up only other long ones."""
+"""Two queues, each with threads of its own, so that a long dialogue holds up only other long ones."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -21,8 +21,8 @@ STUCK_SECONDS = 120.0
 class Queues:
     """The usual dialogues are answered in batches, and the long ones one at a time."""
 
-    def __init__(self, answer: Answer, limits: Limits) -> None:
-        self._usual = Batcher(answer, limits.batch_size, limits.max_queue)
+    def __init__(self, answer: Answer, limits: Limits, threads: int) -> None:
+        self._usual = Batcher(answer, limits.batch_size, limits.max_queue, threads)
         self._long = Batcher(answer, 1, limits.max_queue)
         self._raised: set[str] = set()
 

@@ -7,6 +7,7 @@ import math
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
@@ -30,6 +31,8 @@ from chai_hf.dialogue.schema import parse_dialogue
 
 ID_HEADER = "X-Dialogue-Id"
 _LONGEST_ID = 256
+_CHAT_THREADS = 8
+"""With a chat model a batch mostly waits for its server, so this many are answered at once."""
 _REFUSALS = {
     401: "The API key is missing or wrong.",
     409: "Another dialogue has the item, or the route needs a log and there is none.",
@@ -51,16 +54,24 @@ def build_service(
     """An ASGI app around a pipeline, or around a dict of them by name. It closes `log` when it shuts down.
 
     Args:
+        log: It also becomes the place where a pipeline's chat model keeps its readings.
         reserve: Keep each `listing.id` to one buyer, which needs a log.
         explore: The share of dialogues whose choices are varied.
     """
-    from chai_hf.pipeline import MAX_SAMPLES  # not sooner, so that a wrong flag is refused before torch is imported
+    # Not sooner, so that a wrong flag is refused before torch is imported.
+    from chai_hf.chat.client import ChatClient
+    from chai_hf.chat.reader import ChatReader
+    from chai_hf.pipeline import MAX_SAMPLES
 
     check_settings(log is not None, reserve, explore)
     sellers = dict(seller) if isinstance(seller, Mapping) else {"seller": seller}
     limits = limits or Limits()
     max_samples = min(limits.max_samples, MAX_SAMPLES)
-    queues = Queues(Answerer(sellers, log, reserve), limits)
+    for each in sellers.values():
+        if log and isinstance(reader := getattr(each, "reader", None), ChatReader):
+            each.reader = replace(reader, readings=log.readings)
+    asks_server = any(isinstance(getattr(each, "own_proposer", None), ChatClient) for each in sellers.values())
+    queues = Queues(Answerer(sellers, log, reserve), limits, _CHAT_THREADS if asks_server else 1)
     metrics = Metrics(queues.waiting)
 
     @asynccontextmanager

@@ -24,7 +24,7 @@ _TURN_KEYS = ("role", "type", "content", "price")
 
 @dataclass(eq=False)
 class History:
-    """One dialogue. `dialogue` and `reply` are its latest, and `seller`, `among` and `explored` are as it began."""
+    """One dialogue. `seller`, `among` and `explored` are as it began; `dialogue`, `reply` and `filled` the latest."""
 
     id: str
     opening: int
@@ -33,6 +33,7 @@ class History:
     explored: bool
     dialogue: dict[str, Any] = field(default_factory=dict)
     reply: dict[str, Any] = field(default_factory=dict)
+    filled: dict[str, Any] = field(default_factory=dict)
     trails: list[str] = field(default_factory=list)
     handoffs: set[str] = field(default_factory=set)
     fallbacks: set[str] = field(default_factory=set)
@@ -78,7 +79,8 @@ class History:
         messages = [*(self.dialogue.get("messages") or []), turn]
         outcome, price = self.result()
         refund = outcome == "no_deal" and (self.reply.get("status") == "sold" or turn["type"] == "accept")
-        stored = {"format_version": 1, "id": self.id, "listing": self.dialogue["listing"], "messages": messages}
+        listing = self.dialogue["listing"] | self.filled
+        stored = {"format_version": 1, "id": self.id, "listing": listing, "messages": messages}
         return stored | {"outcome": "refunded" if refund else outcome, "sold_price": price}
 
 
@@ -138,6 +140,7 @@ def _histories(rows: Iterable[Row[Any]]) -> list[History]:
         among = tuple(json.loads(row.among or "[]"))
         history = history or History(row.id, row.number, row.seller, among, bool(row.explored))
         if history.add(dialogue, turns, json.loads(row.reply)):
+            history.filled = json.loads(row.filled or "{}")
             histories = [*(each for each in histories if each is not history), history]
         if row.outcome:
             latest = histories[-1]

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
@@ -104,8 +104,8 @@ class ServiceLog:
             return claims.other_buyers(db, dialogue)
 
     def end_claim(self, dialogue: Mapping[str, Any], outcome: str) -> None:
-        """Keep the item for a dialogue that has ended in a `deal`, if it is still free, or free it after `no_deal`."""
-        with suppress(claims.ItemTaken), self.transaction() as db:
+        """Keep the item for a dialogue that has ended in a `deal`, or free it after `no_deal`. Raises `ItemTaken`."""
+        with self.transaction() as db:
             claims.settle(db, item_id(dialogue), dialogue_id(dialogue), outcome)
 
     def delete(self, name: str) -> bool:
