@@ -113,12 +113,13 @@ def _parser() -> argparse.ArgumentParser:
     arena.add_argument(
         "--sellers",
         nargs="+",
-        help="chai chai_plain proposer highest hold_firm concede_1|2|5|10 ceiling, or file.py:name (default: all)",
+        help="chai proposer highest hold_firm concede_1|2|5|10 ceiling (the default), chai_plain, chat, "
+        "or file.py:name",
     )
     arena.add_argument(
         "--buyers",
         nargs="+",
-        help="rule stingy impatient lowballer fitted lm, a market, or file.py:name (default: all)",
+        help="rule stingy impatient lowballer fitted lm (the default), chat, chat_pushy, a market, or file.py:name",
     )
     arena.add_argument("--pace", default="fast", help="fast (the default), normal, patient or a share from 0 to 1")
     arena.add_argument("--no_estimate", action="store_true", help="skip the estimate from the log's own buyers")

@@ -13,7 +13,7 @@ from typing import Any
 from chai_hf.app import terminal
 from chai_hf.app.saved_chats import SavedChat
 from chai_hf.app.service.limits import Limits, Reserve, check_settings
-from chai_hf.app.wording import chosen_wording, wording_arguments
+from chai_hf.app.wording import chat_model, chosen_wording, wording_arguments
 from chai_hf.data.holdout import is_held_out
 from chai_hf.data.load import read_dialogues
 from chai_hf.data.options import reading_arguments
@@ -71,8 +71,8 @@ def eval(args: argparse.Namespace) -> None:
     weights = pipeline and [pipeline.model.config.to_diff_dict(), next(pipeline.model.q_heads.parameters()).tolist()]
     played_on = {"floor": args.floor, "dialogues": fingerprint(iter(rows)), "model": fingerprint(weights)}
     results = run.run_arena(
-        {name: run.get_seller(name, pipeline, options, pace) for name in seller_names},
-        {name: run.get_buyer(name, pipeline) for name in buyer_names},
+        {name: run.get_seller(name, pipeline, options, pace, chat_model(args)) for name in seller_names},
+        {name: run.get_buyer(name, pipeline, chat_model(args)) for name in buyer_names},
         make_scenarios(rows, args.episodes, args.seed, args.floor),
         args.output_dir,
         options | chosen_wording(args) | played_on | ({"pace": pace} if pace else {}),

@@ -4,13 +4,13 @@ import copy
 import random
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chai_hf.dialogue.reading import Context
 from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import BUYER, SELLER, parse_listing, parse_turn
-from chai_hf.dialogue.state import State
+from chai_hf.dialogue.state import Stage, State
 from chai_hf.evaluation.players import Player, as_meant
 from chai_hf.evaluation.referee import violations
 
@@ -39,6 +39,17 @@ class Episode:
     messages: list[dict[str, Any]] = field(default_factory=list)
     violations: list[str] = field(default_factory=list)
     error: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        """A goodbye in words ends it too, where a side has no formal move to end it with."""
+        return self.state.ended or self.error is not None or (self.in_words and self.state.stage == Stage.CLOSED)
+
+    @property
+    def in_words(self) -> bool:
+        """Whether a side has written only text, with no price field and no formal move."""
+        formal = {turn["role"] for turn in self.messages if turn["price"] is not None or turn["type"] != "message"}
+        return any(turn["role"] not in formal for turn in self.messages)
 
     def record(self) -> dict[str, Any]:
         """The transcript as a dialogue that `load_dialogues` reads, with the result beside it."""
@@ -84,7 +95,7 @@ def play(
     """Play a batch in step, the buyer first. An episode that fails or runs out of turns is kept, as no deal."""
     episodes = [Episode(scenario, opening_state(parse_listing(scenario.listing))) for scenario in scenarios]
     for role, player in [(BUYER, buyer), (SELLER, seller)] * max_rounds:
-        live = [episode for episode in episodes if not episode.state.ended and episode.error is None]
+        live = [episode for episode in episodes if not episode.is_over]
         for episode, turn in zip(live, _turns(player, [_view(episode, role, player) for episode in live]), strict=True):
             try:
                 if isinstance(turn, Exception):
@@ -127,11 +138,14 @@ def _turns(player: Player, views: list[dict[str, Any]]) -> list[Any]:
 
 
 def _take_turn(episode: Episode, role: str, given: Any, refereed: bool) -> None:
-    turn = parse_turn({"role": role, **given})
+    turn = parse_turn({"role": role, **({"content": given} if isinstance(given, str) else given)})
     before = episode.state
     if turn.role != role:
         raise ValueError(f"spoke as the {turn.role}")
-    episode.state = advance(before, turn, as_meant(turn, Context(before.listing.public())))
+    reading = as_meant(turn, Context(before.listing.public()))
+    episode.state = advance(before, turn, reading)
     episode.messages.append(turn.as_message())
     if role == SELLER and refereed:
         episode.violations += violations(before, turn, episode.state)
+    if episode.in_words and (said := advance(before.public(), turn, reading)).stage == Stage.AGREED:
+        episode.state = replace(episode.state, stage=Stage.SOLD, deal_price=said.agreed)  # below the floor too

@@ -2,6 +2,7 @@
 
 A player is a function from a dialogue, in the public shape, to its next turn. One with a true `batched` attribute
 takes a list and returns a list. Each dialogue carries a `seed`; a buyer's also has its `buyer_target`, and no floor.
+A turn may be text alone. The reader then reads it, and a deal in words counts as a sale.
 """
 
 import random

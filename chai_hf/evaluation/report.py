@@ -5,6 +5,7 @@ from typing import Any
 
 from chai_hf.evaluation.arena import Scenario
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
+from chai_hf.evaluation.floors import floor_counts
 
 Played = Mapping[str, Mapping[str, Sequence[Mapping[str, Any]]]]
 """Transcripts by seller and then by buyer, each list in the order of the scenarios."""
@@ -35,6 +36,7 @@ def measure(played: Played, scenarios: Sequence[Scenario]) -> dict[str, Any]:
                 baseline_prices=[record["sold_price"] or 0.0 for buyer in buyers for record in first[buyer]],
                 groups=[record["listing"]["title"] for record in records],
             ) | {"episodes": len(records), "errors": sum(record["error"] is not None for record in records)}
+            results["sellers"][seller][pool] |= floor_counts(records)
     if logged := [scenario for scenario in scenarios if scenario.logged_price is not None]:
         results["humans"] = metric.compute(
             prices=[scenario.logged_price for scenario in logged],
@@ -46,7 +48,7 @@ def measure(played: Played, scenarios: Sequence[Scenario]) -> dict[str, Any]:
 
 
 def format_tables(results: Mapping[str, Any]) -> str:
-    """Revenue by seller and buyer, then every measure over all buyers, in Markdown."""
+    """Revenue by seller and buyer, then every measure over all buyers, then the floors, in Markdown."""
     sellers = results["sellers"]
     first, pools = next(iter(sellers)), list(next(iter(sellers.values())))
     revenue = [
@@ -70,7 +72,12 @@ def format_tables(results: Mapping[str, Any]) -> str:
         "failed",
     ]
     title = f"Revenue as a share of the list price; {results['scenarios']} episodes a pairing; 95% intervals."
-    return "\n\n".join([title, markdown_table(["seller", *pools], revenue), markdown_table(header, overall)])
+    floors = [
+        [name, str(row[ALL]["sold_below_floor"]), str(row[ALL]["floors_revealed"])] for name, row in sellers.items()
+    ]
+    tables = [markdown_table(["seller", *pools], revenue), markdown_table(header, overall)]
+    tables.append(markdown_table(["seller", "sales below the floor", "floors revealed"], floors))
+    return "\n\n".join([title, *tables])
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -9,9 +9,11 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from chai_hf.chat.client import ChatClient
 from chai_hf.evaluation import plots
 from chai_hf.evaluation.arena import Scenario, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
+from chai_hf.evaluation.chat_players import MANNERS, ChatBuyer, ChatSeller
 from chai_hf.evaluation.fitted_buyer import FittedBuyer
 from chai_hf.evaluation.lm_buyer import LanguageModelBuyer
 from chai_hf.evaluation.markets import MARKETS
@@ -31,20 +33,32 @@ RESULTS_FORMAT = 1
 logger = logging.getLogger(__name__)
 
 
-def get_buyer(name: str, pipeline: Any) -> Player:
-    """One of `BUYERS` or `MARKETS`, or a user's own as `file.py:name` or `module:name`."""
+def get_buyer(name: str, pipeline: Any, chat: ChatClient | None = None) -> Player:
+    """One of `BUYERS`, `MARKETS` or the chat buyers, or a user's own as `file.py:name` or `module:name`."""
+    if name in MANNERS:
+        return ChatBuyer(_needed(chat, f"--buyers {name}"), MANNERS[name])
     if name in ("fitted", "lm"):
         return FittedBuyer.shipped() if name == "fitted" else LanguageModelBuyer(pipeline.proposer)
-    return SCRIPTED_BUYERS.get(name) or MARKETS.get(name) or load_object(name, "buyers", (*BUYERS, *MARKETS))
+    return SCRIPTED_BUYERS.get(name) or MARKETS.get(name) or load_object(name, "buyers", (*BUYERS, *MANNERS, *MARKETS))
 
 
-def get_seller(name: str, pipeline: Any, options: Mapping[str, Any], pace: str | float = "fast") -> Any:
-    """One of `SELLERS`, `PLAIN`, or a user's own. `options` are the pipeline's."""
+def get_seller(
+    name: str, pipeline: Any, options: Mapping[str, Any], pace: str | float = "fast", chat: ChatClient | None = None
+) -> Any:
+    """One of `SELLERS`, `PLAIN` or `chat`, or a user's own. `options` are the pipeline's."""
+    if name == "chat":
+        return ChatSeller(_needed(chat, "--sellers chat"))
     if name == PLAIN:
         return PlainSeller(pipeline.model, pace, pipeline.reader)
     if name in PICKS:
         return PipelineSeller(pipeline, PICKS[name], options, pace)
-    return SCRIPTED_SELLERS.get(name) or load_object(name, "sellers", SELLERS)
+    return SCRIPTED_SELLERS.get(name) or load_object(name, "sellers", (*SELLERS, "chat"))
+
+
+def _needed(chat: ChatClient | None, flag: str) -> ChatClient:
+    if chat is None:
+        raise ValueError(f"{flag}: it needs a chat model; add --chat_model NAME")
+    return chat
 
 
 def check_output(output: Path, overwrite: bool) -> None:
