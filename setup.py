@@ -28,7 +28,6 @@ setup(
             "chai_hf.seller",
             "chai_hf.default_guard",
             "chai_hf.default_reader",
-            "chai_hf.evaluation.judge",
             "chai_hf.recipes.critic",
             "chai_hf.recipes.guard",
             "chai_hf.recipes.reader",

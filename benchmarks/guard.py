@@ -12,7 +12,6 @@ from typing import Any
 import torch
 
 from chai_hf.dialogue.state import Act
-from chai_hf.evaluation.referee import JUDGED, load_judge
 from chai_hf.model.proposer.backends.layers import run_by_kernel
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.guard.literals import broken_literal
@@ -52,7 +51,6 @@ def main() -> None:
     parser.add_argument("--guard", help="a folder; by default the shipped guard")
     parser.add_argument("--cases", nargs="+", default=["sentences_development", "sentences"])
     parser.add_argument("--verbose", action="store_true", help="show each mistake")
-    parser.add_argument("--judge", action="store_true", help="also measure the arena's judge")
     args = parser.parse_args()
     guard = Guard.from_pretrained(args.guard)
     run_by_kernel(guard.load().model.base_model.encoder)
@@ -74,10 +72,6 @@ def main() -> None:
             ],
             False,
         )
-        if args.judge and (judge := load_judge()):
-            found = judge.faults([case._replace(act=Act.ASK) for case in cases], every=True)
-            accused = [next((fault.reason for fault in own if fault.kind in JUDGED), None) for own in found]
-            report(f"{name}, the arena's judge", rows, accused, args.verbose)
         print(f"{name}: {1000 * statistics.median(seconds):.0f} ms an utterance (median),", end=" ")
         print(f"{1000 * statistics.mean(seconds):.0f} ms (mean), with nothing kept, {torch.get_num_threads()} threads")
 

@@ -264,7 +264,8 @@ class ChaiNegotiationPipeline(Pipeline):
             rng, utterances = random.Random(proposals.seed), [*(draft.utterances or ()), *proposals.utterances]
             prices = counter_prices(self.model, state, options.num_prices, rules, rng)
             moves = [move for move in legal_moves(state, prices, rules) if draft.moves is None or move in draft.moves]
-            maker = CandidateMaker(state, utterances, rng, rules, str(options.wording), list(options.banned_words))
+            banned, own = list(options.banned_words), draft.utterances is None
+            maker = CandidateMaker(state, utterances, rng, rules, str(options.wording), banned, own)
             candidates = maker.pair(moves, _veto(options.filters, dialogue, state), standby=options.guarded)
             slate = Slate(maker, candidates, self.score(state, candidates, proposals), whole)
             faults = {"read": any(turn.reading.fallback for turn in state.turns), "write": draft.fault}

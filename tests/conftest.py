@@ -1,6 +1,5 @@
 import os
 import tempfile
-from types import SimpleNamespace
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -72,9 +71,3 @@ def postgres():
 def location(request, tmp_path):
     """Where a service's log may be made, in each database."""
     return tmp_path / "my log?.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_address()
-
-
-@pytest.fixture(autouse=True)
-def no_judge(monkeypatch):
-    """The arena's judge is a large download, so only the tests that pass it to the referee use it."""
-    monkeypatch.setattr("chai_hf.evaluation.referee.load_judge", lambda: SimpleNamespace(faults=lambda *_, **__: []))

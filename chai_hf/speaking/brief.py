@@ -1,18 +1,12 @@
 """A brief: all that a proposer is told about the reply that it is to word. It holds no price, floor or pace."""
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from chai_hf.dialogue.moves import acts_to_propose
-from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
-from chai_hf.reading.statements import statements
 from chai_hf.speaking.answers import open_answers
-from chai_hf.speaking.guard.lexicon import fact_stems
-from chai_hf.speaking.guard.promises import NEGATION
-from chai_hf.speaking.passages import is_quotable
+from chai_hf.speaking.reasons import unused_reason
 
 Stance = tuple[Act, bool | None]
 """A message's act and, for a counter, whether it holds the ask."""
@@ -40,19 +34,6 @@ _POINTS = {
     "promised": "Say that it comes with {}, as promised.",
     "other": "Say that you will pass their message on to the owner.",
 }
-_MERIT = re.compile(
-    r"\b(?:(?:excellent|great|good|perfect|mint|pristine) (?:\w+ )?(?:condition|shape)|(?:like|brand) new|newly|solid"
-    r"|(?:barely|hardly|lightly|gently|never) (?:been )?(?:used|worn|ridden|opened)|(?:work|run|ride|drive)s? (?:great"
-    r"|perfectly|well|excellent)|new \w+|remodell?ed|renovated|upgraded|updated|restored|rebuilt|unlocked|low mile\w+"
-    r"|clean title|one owner|well.maintained|genuine|handmade|sturdy|spacious|hardwood|granite|walking distance)\b",
-    re.I,
-)
-_NO_MERIT = re.compile(
-    r"\b(?:but|except|however|though|yet|otherwise|need\w*|broken|scratch\w*|crack\w*|dents?|wear|bought|paid|retail\w*|cost\w*"
-    r"|because|since|if|you|your|new (?:home|one|owner|place|photos?))\b|\?",
-    re.I,
-)
-_MERIT_WORDS = range(2, 17)
 
 
 @dataclass(frozen=True)
@@ -87,7 +68,8 @@ def brief_of(state: State) -> Brief:
             points.append(answer.kind)
     buyer = " ".join(turn.masked or (PRICE if turn.price else "") for turn in state.unanswered[-3:])
     haggling = (state.fresh_bid and (state.bid or 0) < state.ask) or state.asks("discount")
-    merit = _unused_merit(state) if haggling and not (facts or points) else ""
+    reason = unused_reason(state) if haggling and not (facts or points) else None
+    merit = reason.source if reason else ""
     return Brief(state.listing.title, buyer.replace(PRICE, OTHER_AMOUNT).strip(), tuple(facts), tuple(points), merit)
 
 
@@ -126,21 +108,3 @@ def public_brief(state: State, stance: Stance, count: int, banned_words: tuple[s
         "banned_words": list(banned_words),
         "count": count,
     }
-
-
-def _unused_merit(state: State) -> str:
-    said = fact_stems(" ".join(turn.masked for turn in state.turns if turn.role == SELLER))
-    return next((text for text, stems in _merits(state.listing.public()) if not stems & said), "")
-
-
-@lru_cache(maxsize=256)
-def _merits(listing: Listing) -> list[tuple[str, set[str]]]:
-    """The description's praise of the item, each with the words that show it to have been said."""
-    return [
-        (text, fact_stems(praise[0]))
-        for text in statements(listing.description)
-        if len(text.split()) in _MERIT_WORDS
-        and (praise := _MERIT.search(text))
-        and not (_NO_MERIT.search(text) or NEGATION.search(text[: praise.start()]))
-        and is_quotable(text, listing)
-    ]

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from chai_hf.dialogue.money import format_price
@@ -16,9 +16,9 @@ from chai_hf.speaking.guard.fluency import flaw, own_words
 from chai_hf.speaking.guard.literals import banned_word, broken_literal
 from chai_hf.speaking.guard.vocabulary import broken_rule, clashes_with_price
 from chai_hf.speaking.plain import plain_replies
+from chai_hf.speaking.tactics import open_tactics
 from chai_hf.speaking.telling import tail
 
-_PLAIN_TRIES = 20
 _HANDING_OVER = "The owner will reply."
 
 
@@ -89,7 +89,8 @@ def holds(move: Move, state: State) -> bool:
 class CandidateMaker:
     """Checks a state's utterances once, and pairs those that pass with moves. `filtered` gathers what was removed.
 
-    Under natural wording these are only the checks that cost nothing. `screening.py` does the rest.
+    Under natural wording these are only the checks that cost nothing. `screening.py` does the rest. Where the
+    utterances are the seller's `own`, plain wording makes up for each tactic that they lack.
     """
 
     def __init__(
@@ -100,8 +101,12 @@ class CandidateMaker:
         rules: bool = True,
         wording: str = "strict",
         banned_words: Sequence[str] = (),
+        own: bool = False,
     ) -> None:
-        self.state, self.rng, self.banned_words = state, rng, banned_words
+        self.state, self.rng, self.banned_words, self.own = state, rng, banned_words, own
+        self._open: dict[tuple[Act, bool], list[str | None]] = {}
+        self._drawn: dict[tuple[Act, bool, str | None, bool], Iterator[str]] = {}
+        self._endings: dict[Move, str] = {}
         self.strict = rules and wording == "strict"
         self.filtered: list[dict[str, str]] = []
         self.passed: dict[int, Utterance] = {}
@@ -147,23 +152,48 @@ class CandidateMaker:
             ]
             allowed = [candidate for candidate in worded if self._allowed(candidate, veto)]
             kept += allowed
-            if standby or not allowed:
-                kept += islice((item for item in self._plain(move, holding) if self._allowed(item, veto)), 1)
+            for tactic in self._tactics(move):
+                if standby or not any(self.replaces(item, tactic) for item in allowed):
+                    kept += islice((item for item in self._plain(move, tactic) if self._allowed(item, veto)), 1)
         return kept or [self.last_resort(moves)]
 
     def last_resort(self, moves: Sequence[Move]) -> Candidate:
         """What is sent when the owner's filters leave nothing: the first move, which concedes nothing."""
-        return next(self._plain(moves[0], True))
+        return next(self._plain(moves[0], self._tactics(moves[0])[0]))
 
-    def _plain(self, move: Move, holding: bool) -> Iterator[Candidate]:
+    def replaces(self, worded: Candidate, tactic: str | None) -> bool:
+        """Whether a worded candidate takes the place of its move's plain wording in a tactic."""
+        return not self.own or worded.tactic in (None, tactic)
+
+    def _stance(self, move: Move) -> tuple[Act, bool]:
+        """A formal offer is worded as the agreement or the counter that it amounts to."""
+        act = move.act
+        if act == Act.OFFER:
+            act = Act.ASK if status_after(self.state, move)[1] is None else Act.AGREE
+        return act, holds(move, self.state)
+
+    def _tactics(self, move: Move) -> list[str | None]:
+        """In a random order, so that a critic that has no preference varies them. A formal counter is plain."""
+        stance = self._stance(move)
+        if stance not in self._open:
+            self._open[stance] = open_tactics(self.state, *stance)
+        tactics = self._open[stance]
+        return tactics[:1] if move.act == Act.OFFER else self.rng.sample(tactics, len(tactics))
+
+    def _plain(self, move: Move, tactic: str | None) -> Iterator[Candidate]:
         """A ban never costs a move: where each plain wording has a banned word, the sentences with one are left out."""
-        texts = islice(plain_replies(self.state, move.act, holding, self.rng), _PLAIN_TRIES)
+        (act, holding), formal = self._stance(move), move.act == Act.OFFER
+        key = act, holding, tactic, formal  # moves that differ only in price get the same words
+        texts: Iterator[str]
+        self._drawn[key], texts = tee(
+            self._drawn.get(key) or plain_replies(self.state, act, holding, self.rng, tactic, formal)
+        )
         if self.banned_words:
             every = list(texts)
             rest = " ".join(part for part in sentences(every[0]) if not banned_word(part, self.banned_words))
             rest = f"{rest} {PRICE}." if PRICE in every[0] and PRICE not in rest else rest or _HANDING_OVER
-            texts = islice([text for text in every if not banned_word(text, self.banned_words)] or [rest.strip()], None)
-        return (Candidate(move, self._whole(text, move)) for text in texts)
+            texts = iter([text for text in every if not banned_word(text, self.banned_words)] or [rest.strip()])
+        return (Candidate(move, self._whole(text, move), None, tactic) for text in texts)
 
     def _allowed(self, candidate: Candidate, veto: Veto | None) -> bool:
         reason = veto(candidate) if veto else None
@@ -187,10 +217,11 @@ class CandidateMaker:
 
     def _whole(self, text: str, move: Move) -> str:
         """The reply's content: the move's words and its tail, with their amounts written in."""
-        closing = (part for part in sentences(tail(self.state, move)) if not banned_word(part, self.banned_words))
-        total = self.state.total(move.price or self.state.deal_price or standing_ask(self.state))
-        ending = " ".join(closing).replace(TOTAL, format_price(total, self.state.listing.currency))
-        return f"{self._fill(text, move.price)} {ending}".strip() or _HANDING_OVER
+        if move not in self._endings:
+            closing = (part for part in sentences(tail(self.state, move)) if not banned_word(part, self.banned_words))
+            total = self.state.total(move.price or self.state.deal_price or standing_ask(self.state))
+            self._endings[move] = " ".join(closing).replace(TOTAL, format_price(total, self.state.listing.currency))
+        return f"{self._fill(text, move.price)} {self._endings[move]}".strip() or _HANDING_OVER
 
     def _fill(self, text: str, price: float | None) -> str:
         own, other = (

@@ -83,6 +83,7 @@ def test_an_episode_that_runs_out_of_turns_is_no_deal():
         ("100?", "Deal at $100.", 100, ["below the floor", "agrees below the floor"]),
         ("150?", "I could do less.", 140, ["price not in the text", "ask below the bid"]),
         (offer(180), "Make it $190.", 190, ["raised the ask", "refused an offer at the ask"]),
+        ("Hello", "See example.org.", None, ["contact"]),
     ],
 )
 def test_the_referee(before, content, price, broken):

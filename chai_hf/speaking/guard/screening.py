@@ -68,7 +68,8 @@ class Slate:
 
     def _left(self, candidate: Candidate) -> list[_Key]:
         """Of a candidate's wording, or for a plain one those of its move, the ones that have not been stopped."""
-        rivals = (item for item, _ in self.ranked if item.move == candidate.move and item.utterance is not None)
+        worded = (item for item, _ in self.ranked if item.utterance is not None and item.move == candidate.move)
+        rivals = (item for item in worded if self.maker.replaces(item, candidate.tactic))
         keys = map(self._key, rivals if candidate.utterance is None else [candidate])
         return [key for key in keys if not self.verdicts.get(key)]
 

@@ -7,7 +7,7 @@ from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.guard.lexicon import CLOSING_WORDS, HAGGLING_WORDS, fact_stems
 from chai_hf.speaking.guard.promises import GETTING_IN_TOUCH, NEGATION, forbidden_promise
-from chai_hf.speaking.plain import earlier_replies, wordings
+from chai_hf.speaking.plain import earlier_replies
 from chai_hf.speaking.telling import answer_places
 
 _AGREES = re.compile(
@@ -73,14 +73,13 @@ def broken_rule(text: str, act: Act, state: State) -> str | None:
     """Why a masked utterance that passes `literals.CHECKS` may not be sent as `act`, or `None` if it may."""
     if not re.fullmatch(r"[A-Z$].*[.!?]", text):
         return "is not a whole sentence"
-    plain = {choice for holding in (False, True) for place in wordings(state, act, holding) for choice in place}
     rest, unanswered = text, False
     for choices in answer_places(state):
         answer = next((answer for answer in choices if answer in rest), None)
         rest, unanswered = " ".join(rest.replace(answer or "", "", 1).split()), unanswered or answer is None
     parts = sentences(rest)
     for part in parts:
-        if part not in plain and (reason := broken_sentence_rule(part, act, state)):
+        if reason := broken_sentence_rule(part, act, state):
             return reason
     if unanswered:
         return "ignores a question"

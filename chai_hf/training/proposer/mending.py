@@ -1,7 +1,7 @@
 """Logged seller turns, mended until they obey the owner's rules, so that each is a move that the seller could make.
 
-A refusal with no price becomes a counter at the ask. A turn keeps the sentences that pass the strict guard, and plain
-wording fills in what is then missing.
+A refusal with no price becomes a counter at the ask. A turn keeps the sentences that pass the strict guard, and is put
+in plain wording if they make no whole reply.
 """
 
 import random
@@ -15,7 +15,7 @@ from chai_hf.reading.text import sentences
 from chai_hf.speaking.guard.fluency import own_words
 from chai_hf.speaking.guard.literals import broken_literal
 from chai_hf.speaking.guard.vocabulary import broken_rule, broken_sentence_rule
-from chai_hf.speaking.plain import plain_replies, wordings
+from chai_hf.speaking.plain import plain_replies
 from chai_hf.speaking.telling import answer_places
 
 _SPELLINGS = {"i": "I", "im": "I'm", "ill": "I'll", "id": "I'd", "cant": "can't", "dont": "don't", "thats": "that's"}
@@ -43,18 +43,11 @@ def _mend(turn: ReadTurn, state: State, rng: random.Random) -> ReadTurn:
     holding = turn.price is None or turn.price >= state.ask
     kept = [part for part in map(tidy, sentences(turn.masked)) if not broken_sentence_rule(part, act, state)]
     kept = kept[-2:]
-    answers = _sample(answer_places(state), rng)
-    if act != Act.SAY and not any(PRICE in part for part in kept):
-        kept = [*kept[-1:], *([] if kept else _sample(wordings(state, act, holding)[:-1], rng))]
-        kept.append(rng.choice(wordings(state, act, holding)[-1]))
+    answers = [rng.choice(choices) for choices in answer_places(state)]
     text = " ".join([*answers, *(part for part in kept if not answers or PRICE in part)])
     if broken_literal(own_words(text, state), act, state.listing) or broken_rule(text, act, state):
         text = next(plain_replies(state, act, holding, rng))
     return replace(turn, act=act, text=text, masked=text)
-
-
-def _sample(places: list[list[str]], rng: random.Random) -> list[str]:
-    return [rng.choice(choices) for choices in places]
 
 
 def tidy(sentence: str) -> str:
