@@ -300,9 +300,9 @@ class ChaiNegotiationPipeline(Pipeline):
         return reply | ({"candidates": replies, "filtered": filtered} if options.return_candidates else {})
 
     def _request(self, state: State, draft: Draft, options: Options) -> Request:
-        seed, strict = int(options.seed or 0), options.wording == "strict"
+        seed = int(options.seed or 0)
         if draft.utterances is None:
-            return self.proposer.request(state, options.num_utterances, bool(options.rules), seed, strict=strict)
+            return self.proposer.request(state, options.num_utterances, bool(options.rules), seed)
         return Request(state.public(), (), seed, given=draft.utterances)
 
     def _ranked_moves(self, job: Job, options: Options) -> list[Move]:

@@ -10,6 +10,7 @@ from chai_hf.dialogue.schema import BUYER, Turn
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.evaluation.buyers import RuleBuyer, formal
 from chai_hf.evaluation.players import buyer_limit, read
+from chai_hf.model.proposer.prompt import Aim
 from chai_hf.model.proposer.proposer import Proposer, Request
 from chai_hf.reading.transcript import get_reader
 from chai_hf.speaking.candidates import Utterance
@@ -29,7 +30,8 @@ class LanguageModelBuyer:
     def __call__(self, dialogues: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         turns = [self.prices(dialogue) for dialogue in dialogues]
         states = {at: read(dialogues[at], None)[0] for at, turn in enumerate(turns) if turn["type"] == "message"}
-        requests = [Request(state, [None, Act.ASK], dialogues[at]["seed"], BUYER) for at, state in states.items()]
+        aims = [Aim(None), Aim(Act.ASK)]
+        requests = [Request(state, aims, dialogues[at]["seed"], BUYER) for at, state in states.items()]
         for (at, state), proposals in zip(
             states.items(), self.proposer.propose(requests) if requests else [], strict=True
         ):

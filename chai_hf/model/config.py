@@ -24,7 +24,7 @@ class SellerSettings:
         default=True, metadata={"help": "Keep the owner's rules. Without them it is the method as published."}
     )
     wording: str = field(
-        default="strict", metadata={"help": "The guard that it serves with: natural, or strict (a fixed vocabulary)."}
+        default="natural", metadata={"help": "The guard that it serves with: natural, or strict (a fixed vocabulary)."}
     )
     counter_prices: int = field(default=5, metadata={"help": "Counter prices that a reply chooses among."})
     lowest_price_share: float = field(

@@ -66,11 +66,16 @@ def brief_of(state: State) -> Brief:
             points += [f"{answer.kind} {extra}" for extra in answer.details]
         else:
             points.append(answer.kind)
-    buyer = " ".join(turn.masked or (PRICE if turn.price else "") for turn in state.unanswered[-3:])
     haggling = (state.fresh_bid and (state.bid or 0) < state.ask) or state.asks("discount")
     reason = unused_reason(state) if haggling and not (facts or points) else None
     merit = reason.source if reason else ""
-    return Brief(state.listing.title, buyer.replace(PRICE, OTHER_AMOUNT).strip(), tuple(facts), tuple(points), merit)
+    return Brief(state.listing.title, buyers_words(state), tuple(facts), tuple(points), merit)
+
+
+def buyers_words(state: State) -> str:
+    """What the buyer has written since the seller last spoke, with every amount masked."""
+    said = " ".join(turn.masked or (PRICE if turn.price else "") for turn in state.unanswered[-3:])
+    return said.replace(PRICE, OTHER_AMOUNT).strip()
 
 
 def stances(state: State, rules: bool = True) -> list[Stance]:

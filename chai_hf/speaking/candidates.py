@@ -16,7 +16,7 @@ from chai_hf.speaking.guard.fluency import flaw, own_words
 from chai_hf.speaking.guard.literals import banned_word, broken_literal
 from chai_hf.speaking.guard.vocabulary import broken_rule, clashes_with_price
 from chai_hf.speaking.plain import plain_replies
-from chai_hf.speaking.tactics import open_tactics
+from chai_hf.speaking.tactics import shows, tactics_in_order
 from chai_hf.speaking.telling import tail
 
 _HANDING_OVER = "The owner will reply."
@@ -127,6 +127,8 @@ class CandidateMaker:
             return broken_literal(text, act, whole.listing, language=whole.locale) or miscounted
         if state.asking < state.floor and act == Act.ASK:
             return "does not correct the earlier price"
+        if self.own and not shows(utterance.tactic, text, state):
+            return "does not keep to its tactic"
         literal = broken_literal(own_words(text, state), act, state.listing)
         return literal or (broken_rule if self.strict else flaw)(text, act, state)
 
@@ -173,12 +175,11 @@ class CandidateMaker:
         return act, holds(move, self.state)
 
     def _tactics(self, move: Move) -> list[str | None]:
-        """In a random order, so that a critic that has no preference varies them. A formal counter is plain."""
+        """Those that plain wording offers for a move. A formal counter gets only the first."""
         stance = self._stance(move)
         if stance not in self._open:
-            self._open[stance] = open_tactics(self.state, *stance)
-        tactics = self._open[stance]
-        return tactics[:1] if move.act == Act.OFFER else self.rng.sample(tactics, len(tactics))
+            self._open[stance] = tactics_in_order(self.state, *stance, self.rng)
+        return self._open[stance][: 1 if move.act == Act.OFFER else None]
 
     def _plain(self, move: Move, tactic: str | None) -> Iterator[Candidate]:
         """A ban never costs a move: where each plain wording has a banned word, the sentences with one are left out."""

@@ -29,6 +29,8 @@ _NOUNS = _named(
     toolbox cello drum guitar piano ukulele violin backpack bag boots coat dress handbag jacket necklace ring shoes
     sneakers suitcase book pram pushchair stroller skis snowboard surfboard tent treadmill trampoline dumbbell ticket"""
 )
+NAMES = tuple(_NOUNS.values())
+"""The nouns that it knows, in the singular."""
 _NOUNS |= {f"{noun}s": f"{name}s" for noun, name in _NOUNS.items()}
 _GADGETS = _named(
     "AirPods Chromebook Galaxy GoPro iMac iPad iPhone iPod Kindle MacBook PlayStation PS3 PS4 PS5 ThinkPad Xbox"
@@ -37,22 +39,9 @@ _PRODUCTS = _GADGETS | _named(
     """Acura Audi BMW Buick Cadillac Chevrolet Chevy Chrysler Dodge Ford GMC Honda Hyundai Infiniti Jaguar Jeep Kia Lexus
     Mazda Mercedes Nissan Porsche Prius Subaru Tesla Toyota Volkswagen Volvo VW"""
 )
-_MODELS = {
-    "air",
-    "clean",
-    "digital",
-    "disc",
-    "edge",
-    "edition",
-    "factory",
-    "hero",
-    "max",
-    "mini",
-    "note",
-    "one",
-    "plus",
-}
-_MODELS |= {"pro", "s", "se", "series", "slim", "tab", "touch", "ultra", "x", "xr", "xs"}
+_MODELS = _named(
+    "air clean digital disc edge edition factory hero max mini note one plus pro s se series slim tab touch ultra x xr xs"
+).keys()
 _HOMES = {"apt": "apartment", "townhome": "townhouse", "home": "house"}
 _HOMES |= _named("apartment bungalow condo cottage duplex house loft studio townhouse")
 _IS_HOME = re.compile(r"\b(?:apartment|condo|townhouse|for rent|to let)\b(?! size)|\b\d ?(?:br|bd|bedrooms?)\b", re.I)
@@ -110,5 +99,5 @@ def _is_the_product(product: str, words: list[str], category: str) -> bool:
     """A product's name also opens the titles of its parts and accessories, which go on with other words."""
     rest = [word for word in words[words.index(product.lower()) + 1 :] if not _TRAILING.fullmatch(word)]
     if product.lower() in _GADGETS:
-        return _MODELS.issuperset(rest)
+        return set(rest) <= _MODELS
     return category == "car" or (bool(re.fullmatch(r"(?:19|20)\d\d", words[0])) and len(rest) <= 2)

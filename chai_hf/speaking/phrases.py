@@ -21,9 +21,9 @@ _PARTS = {
     "keep": (
         "I'd (like|prefer) to (stay at|stick with) $P( for now| for {item}|)",
         "I'd (like|prefer) to keep (the price|{item}) at $P( for now|)",
-        "I'm (still |)hoping to get $P for {item}",
+        "I'm still (hoping to get|looking for) $P for {item}",
         "I'm (staying at|keeping the price at) $P for (now|the moment)",
-        "I'd still (like|be looking for) $P for {item}",
+        "I'd still like $P for {item}",
     ),
     "try": (
         "(could|would) you (do|consider) $P( for {item}|)?",
@@ -39,9 +39,10 @@ _PARTS = {
         "(could|can) you manage that?",
     ),
     "how_close": (
-        "how (close|near) to that (could|can) you (get|come)?",
-        "how much (closer|nearer) (could|can) you (get|come)?",
-        "what's the (closest|nearest) you could get to that?",
+        "(could|can) you (come|get) any closer to that?",
+        "how close to that (could|can) you (get|come)?",
+        "(would|could) that work for you?",
+        "is there any room on your side?",
     ),
     "thanks": ("(thanks|thank you) for (the|your) offer", "I appreciate (the|your) offer"),
     "raised": (
@@ -54,16 +55,16 @@ _PARTS = {
         "I can't (quite get there|go quite that far)",
     ),
     "see": (
-        "I (understand|completely understand|can see) (wanting|why you'd want) to (pay less|keep the cost down)",
+        "I (understand wanting|can see why you'd want) to (pay less|keep the cost down)",
         "I (understand|can see) where you're coming from",
-        "I know (price matters|it's a lot to weigh up)",
+        "I understand you'd like (a better price|to pay less)",
         "I don't blame you for (asking|trying)",
     ),
     "soon": (
-        "if you can (pick {it} up|collect {it}|come and get {it}) (soon|fairly soon|in the next few days)",
+        "if you can (pick {it} up|come and get {it}) (soon|fairly soon)",
         "for a (quick|prompt) pickup",
     ),
-    "collecting": ("(since|as) you('d| can) (pick {it} up|collect {it}) yourself", "with you picking up"),
+    "collecting": ("(since|as) you('d| can) (pick {it} up|come and get {it}) yourself", "if you pick {it} up"),
     "questions": (
         "what would you like to know about {item}?",
         "is there anything you'd like to know about {item}?",
@@ -72,12 +73,15 @@ _PARTS = {
         "I'm happy to answer (any |)questions about {item}( or talk about the price|).",
         "let me know if you have (a question about {item}|any questions), or would like to make an offer.",
     ),
-    "glad": ("great", "wonderful", "perfect", "excellent", "glad to hear it"),
+    "glad": ("great", "wonderful", "perfect", "excellent"),
 }
 
 _LOWER = {
-    "reason": ("{reason}, (but|though) {lower}.", "(bear|keep) in mind that {reason}. Still, {lower}."),
-    "reason quoted": ("(bear|keep) in mind what you're getting: {reason}. (Still|Even so), {lower}.",),
+    "reason": (
+        "{lower}, which I think is fair (given that|considering|since) {reason}.",
+        "{lower}. I think that's (a fair price|good value), (given that|as|since) {reason}.",
+    ),
+    "reason quoted": ("{lower}, which I think is fair for what you're getting: {reason}.",),
     "understanding": (
         "{see}, so {lower}.",
         "I'd like to (make this work|find a price that suits us both), so {lower}.",
@@ -86,27 +90,28 @@ _LOWER = {
     "pickup offered": ("{collecting}, {lower}.",),
 }
 _KEEP = {
-    "reason": ("{reason}, so {keep}.", "(since|given that) {reason}, {keep}."),
-    "reason quoted": ("(bear|keep) in mind what you're getting: {reason}. For that, {keep}.",),
+    "reason": ("{reason}, so {keep}.", "(since|given that) {reason}, {keep}.", "I hear you, but {reason}, so {keep}."),
+    "reason quoted": ("{keep}, given what you're getting: {reason}.",),
     "understanding": ("{see}, but {keep}.",),
-    "question": ("{thanks}, but {keep}. {how_close}", "{keep}. {how_close}"),
+    "question": ("{thanks}, but {keep}. {how_close}", "(sorry|I'm sorry), but {keep}. {how_close}"),
 }
 _COUNTERS = {
     "counter": _LOWER
     | {
-        "plain": ("{thanks}. {lower}.", "I can't (quite get there|go quite that far), but {lower}.", "{lower}."),
+        "plain": ("{thanks}. {lower}.", "I can't (quite get there|go quite that far), but {lower}."),
         "question": ("{thanks}, but {more}. {try}", "{thanks}. {lower}. {ask_back}"),
     },
     "closer": _LOWER
     | {
-        "plain": ("we're getting closer, and {lower}.", "{lower}."),
-        "understanding": ("{raised}, and in return {lower}.", "{raised}. From my side, {lower}."),
-        "question": ("we're getting (closer|nearer). {try}", "{raised}. {try}"),
+        "plain": ("we're getting closer. {lower}.", "I can't quite get there, but {lower}."),
+        "understanding": ("{raised}, and in return {lower}.", "{raised}. {lower}."),
+        "question": ("we're getting closer. {try}", "{raised}. {try}"),
     },
     "discount": _LOWER
     | {"plain": ("{lower}.", "there's some room on the price, and {lower}."), "question": ("{lower}. {ask_back}",)},
-    "hold": _KEEP | {"plain": ("{thanks}, but {keep}.", "sorry, but {keep}.")},
-    "stand": _KEEP | {"plain": ("I've already come down (some|from the list price), so {keep}.", "sorry, but {keep}.")},
+    "hold": _KEEP | {"plain": ("{thanks}, but {keep}.", "{thanks}. {keep}, though.")},
+    "stand": _KEEP
+    | {"plain": ("I've already come down (on the price|from the list price), so {keep}.", "{thanks}, but {keep}.")},
     "stay": _KEEP
     | {
         "plain": ("(sorry|I'm sorry), but {keep}.",),
@@ -123,16 +128,16 @@ PHRASES: dict[str, tuple[str, ...]] = {
         "would you like to go ahead with {item} at $P?",
     ),
     "agree": (
-        "(okay|alright|sure), (I can do|I'll take|let's do) $P for {item}(, so it's a deal|, and thank you|).",
+        "(okay|alright|sure), (I can do|I'll take|let's do) $P for {item}. (It's a deal|You have a deal|Thank you)!",
         "$P (works for me|is fine with me|sounds fair to me), so (we have a deal|it's a deal|{its} yours).",
-        "(you have|we have|it's) a deal at $P( for {item}|), (and thank you|thanks)!",
+        "(you have|we have|it's) a deal at $P( for {item}|). (Thank you|Thanks)!",
         "I'm happy (to accept|with) $P for {item}. (Thank you|We have a deal)!",
     ),
     "confirm": (
         "{glad}, (we have|it's) a deal at $P( for {item}|)!",
         "{glad}, (we're agreed|we're all set) (at|on) $P for {item}. (Thank you|Thanks)!",
-        "{glad}, $P it is, and (thank you|thanks so much|I hope you enjoy {item})!",
-        "(thank you|thanks), then {its} yours for $P!",
+        "{glad}, $P it is. (Thank you|Thanks so much|I hope you enjoy {item})!",
+        "{glad}, {its} yours for $P. (Thank you|Thanks)!",
     ),
     "recap": ("we agreed on $P for {item}.", "the price that we agreed for {item} is $P."),
     "record": (
@@ -160,8 +165,6 @@ PHRASES: dict[str, tuple[str, ...]] = {
         "(to confirm|so that I have it right), do you want {item} for $P, just as listed?",
     ),
     "slip": ("your offer is far above my price, so it may be a typo. Did you mean $P?",),
-    "hello": ("(hi|hello|hi there|hello there)!",),
-    "wellbeing": ("(all good here|doing well), (thanks|thank you)( for asking|).",),
     "greet": ("thanks for (getting in touch|your message|reaching out). {questions}", "{questions}"),
     "interest": (
         "(thanks|thank you) for your interest in {item}. (What would you like to know|Any questions I can answer)?",
@@ -171,7 +174,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
     "invite": ("{questions}",),
     "chat": ("(got it|understood|good to know|I see). {questions}", "thanks for letting me know. {questions}"),
     "thanks": (
-        "(you're welcome|my pleasure|happy to help)! Let me know if you'd like to (go ahead with|make an offer on) {item}.",
+        "(you're welcome|happy to help)! Let me know if you'd like to (go ahead with|make an offer on) {item}.",
     ),
     "later": (
         "(of course|no problem), take your time. (Just write|Let me know) if you'd like to go ahead with {item}.",
@@ -219,12 +222,12 @@ _OPENING = re.compile(r"(?:^|(?<=[.!?] ))[a-z]")
 
 
 def draw(phrase: str, words: Mapping[str, str], rng: random.Random) -> str:
-    """One wording of a phrase. `words` has the reason and the words for the item, which are put in as they are."""
+    """One wording of a phrase, with capitals. `words` has the reason and the item's, which are put in as they are."""
 
     def expanded(text: str) -> str:
         chosen = _CHOICE.sub(lambda choice: rng.choice(choice[1].split("|")), text)
         return _NAME.sub(
-            lambda name: expanded(rng.choice(_PARTS[name[1]])) if name[1] in _PARTS else words[name[1]], chosen
+            lambda name: words[name[1]] if name[1] in words else expanded(rng.choice(_PARTS[name[1]])), chosen
         )
 
     return _OPENING.sub(lambda letter: letter[0].upper(), expanded(phrase))

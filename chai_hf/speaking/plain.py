@@ -14,6 +14,8 @@ from chai_hf.speaking.tactics import offers_pickup, open_tactics
 from chai_hf.speaking.telling import answer_places
 
 _DRAWS, _RUN = 20, 4
+_HELLOS = ["Hi!", "Hello!", "Hi there!", "Hello there!"]
+_WELL = ["All good here, thanks.", "Doing well, thanks for asking.", "Doing well, thank you."]
 
 
 def phrase_kind(state: State, act: Act, holding: bool | None, tactic: str | None) -> str | None:
@@ -24,11 +26,11 @@ def phrase_kind(state: State, act: Act, holding: bool | None, tactic: str | None
     return name and " ".join(filter(None, [name, tactic, variant]))
 
 
-def courtesies(state: State, rng: random.Random) -> list[str]:
-    """What a greeting calls for, before anything else is said."""
+def courtesies(state: State) -> list[list[str]]:
+    """For each sentence that a greeting calls for, before anything else is said, its wordings."""
     opens = state.remarks("greets", "wellbeing") or occasion(state, Act.SAY) in ("greet", "interest")
-    kinds = ["hello"] * (opens and not state.seller_turns) + ["wellbeing"] * state.remarks("wellbeing")
-    return [] if state.obstacle else [draw(rng.choice(PHRASES[kind]), {}, rng) for kind in kinds]
+    places = [_HELLOS] * (opens and not state.seller_turns) + [_WELL] * state.remarks("wellbeing")
+    return [] if state.obstacle else places
 
 
 def earlier_replies(state: State) -> set[tuple[str, ...]]:
@@ -58,10 +60,10 @@ def plain_replies(
         kinds.append("formal deal" if act == Act.AGREE else "formal")
     reason = unused_reason(state) if tactic == "reason" else None
     named = item_of(state.listing.title, state.listing.category).words() | {"reason": reason.clause if reason else ""}
-    answers, echoing = answer_places(state), []
+    opening, echoing = courtesies(state) + answer_places(state), []
     for _ in range(_DRAWS):
         own = " ".join(draw(rng.choice(PHRASES[kind]), named, rng) for kind in kinds if kind)
-        text = " ".join(filter(None, [*courtesies(state, rng), *map(rng.choice, answers), own]))
+        text = " ".join(filter(None, [*map(rng.choice, opening), own]))
         if count := echoes(own, state) + (tuple(words(text)) in earlier_replies(state)):
             echoing.append((count, text))
         else:

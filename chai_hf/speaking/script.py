@@ -1,5 +1,12 @@
 """What the local proposer reads, with every amount masked. A proposer is only good for the script that it learned.
 
+Version 3 is the item's name and the buyer's words, and a mark that names the occasion and the tactic:
+
+    Item: the desk
+    Buyer: I'm a student, and could pay $N.
+    You counter understanding: I know money can be tight for a student, so I can come down to $P.
+    You hold reason (it's solid oak): It's solid oak, so I'd like to stay at $P.
+
 Version 2 is the brief, and a mark that names the act:
 
     Item: Oak desk
@@ -31,7 +38,7 @@ from chai_hf.reading.text import normalise
 from chai_hf.speaking.answers import Answer, turn_answers
 from chai_hf.speaking.brief import Brief
 
-DIALOGUE_SCRIPT, BRIEF_SCRIPT = 1, 2
+DIALOGUE_SCRIPT, BRIEF_SCRIPT, TACTIC_SCRIPT = 1, 2, 3
 """The versions. One is saved with each proposer, seller and set of cached proposals."""
 
 _VERBS = dict(zip(Act, ("says", "asks", "agrees", "offers", "accepts", "rejects", "quits"), strict=True))
@@ -54,10 +61,10 @@ _MOST_FACTS, _TITLE_WORDS = 3, 8
 
 def check_script_version(version: int, source: object) -> None:
     """Refuse what was made for a script that this release does not write."""
-    if version not in (DIALOGUE_SCRIPT, BRIEF_SCRIPT):
+    if version not in (DIALOGUE_SCRIPT, BRIEF_SCRIPT, TACTIC_SCRIPT):
         raise ValueError(
             f"{source} was made for version {version} of the proposer's script, and this chai-hf writes up to "
-            f"version {BRIEF_SCRIPT}; upgrade chai-hf"
+            f"version {TACTIC_SCRIPT}; upgrade chai-hf"
         )
 
 
@@ -96,9 +103,9 @@ def brief_lines(brief: Brief) -> list[str]:
     return [f"{name}: {_unmarked(text) if name == 'Buyer' else as_text(text)}" for name, text in lines if text]
 
 
-def brief_mark(act_name: str) -> str:
+def brief_mark(name: str, reason: str = "") -> str:
     """The opening of a reply to a brief."""
-    return f"You {act_name}:"
+    return f"You {name} ({_unmarked(reason)}):" if reason else f"You {name}:"
 
 
 def mark(role: str, act: Act | None) -> str:

@@ -1,9 +1,11 @@
 """Tactics: the ways in which one counter can be put. The critic chooses among those that suit the moment."""
 
+import random
 import re
 
 from chai_hf.dialogue.fees import CARRIAGE
 from chai_hf.dialogue.state import Act, State
+from chai_hf.speaking.answers import open_answers
 from chai_hf.speaking.naming import item_of
 from chai_hf.speaking.occasions import COUNTERS, occasion, sellers_words
 from chai_hf.speaking.reasons import unused_reason
@@ -17,6 +19,8 @@ TACTICS = {
 }
 """Each tactic, as an instruction to a writer."""
 
+_EXPLAINS = 10
+"""A buyer who writes this many words has most often given a reason for their bid."""
 _PICKUP = re.compile(r"\bpick\w* ?(?:\w+ ){0,2}up\b|\bcollect|\bcome (?:and )?get\b", re.I)
 _NO_PICKUP = re.compile(r"\b(?:no|not|cannot|cant|unable|without)\b|n't\b|\b(?:deliver|ship)|pick ?up truck", re.I)
 
@@ -27,6 +31,30 @@ def open_tactics(state: State, act: Act, holding: bool | None) -> list[str | Non
         return [None]
     closed = {"reason": unused_reason(state) is None, "pickup": holding or not _suits_pickup(state)}
     return [tactic for tactic in TACTICS if not closed.get(tactic)]
+
+
+def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.Random) -> list[str | None]:
+    """The open tactics. Those that take up what the buyer has said come first, and the others in a random order.
+
+    Of candidates with equal scores the first is sent, so this order decides where the critic has no preference.
+    """
+    tactics = open_tactics(state, act, holding)
+    explains = sum(len(turn.masked.split()) for turn in state.unanswered) >= _EXPLAINS and not open_answers(state)
+    reason = unused_reason(state) if "reason" in tactics else None
+    weights: dict[str | None, float] = {
+        "pickup": 20 if offers_pickup(state) else 0.5,
+        "understanding": 6 if explains else 0.3,
+        "reason": 0.1 if reason and reason.quoted else 2,
+    }
+    return sorted(tactics, key=lambda tactic: rng.expovariate(weights.get(tactic, 1)))
+
+
+def shows(tactic: str | None, text: str, state: State) -> bool:
+    """Whether words that were written for a tactic have it. A reason must be the listing's own, unchanged."""
+    if tactic == "reason":
+        reason = unused_reason(state)
+        return reason is not None and reason.clause.lower() in text.lower()
+    return text.endswith("?") if tactic == "question" else tactic != "pickup" or bool(_PICKUP.search(text))
 
 
 def offers_pickup(state: State) -> bool:

@@ -1,6 +1,7 @@
 """Answers in English, worded by code: a lead before the move's own words, and a tail after them."""
 
 import random
+from collections.abc import Sequence
 
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import TOTAL, State
@@ -56,9 +57,9 @@ def answer_places(state: State) -> list[list[str]]:
     return [choices for answer in open_answers(state) for choices in answer_wordings(answer, state)]
 
 
-def lead(state: State, seed: int = 0) -> str:
-    """The answers that open a reply. The proposer goes on from them."""
-    return _chosen(answer_places(state), state, seed)
+def lead(state: State, seed: int = 0, before: Sequence[list[str]] = ()) -> str:
+    """The answers that open a reply, after any sentences `before` them. The proposer goes on from there."""
+    return _chosen([*before, *answer_places(state)], state, seed)
 
 
 def tail(state: State, move: Move) -> str:

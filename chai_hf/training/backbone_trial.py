@@ -12,6 +12,7 @@ from chai_hf.model.backbone import load_base
 from chai_hf.model.config import ChaiCriticConfig
 from chai_hf.model.critic.model import ChaiCriticModel
 from chai_hf.model.proposer.adapter import adapter_weights
+from chai_hf.model.proposer.prompt import Aim
 from chai_hf.model.proposer.proposer import Proposer, Request
 from chai_hf.training.critic.arguments import ChaiTrainingArguments
 from chai_hf.training.proposer.train import ProposerArguments
@@ -38,7 +39,8 @@ def try_backbone(tuning: ProposerArguments, args: ChaiTrainingArguments, state: 
             raise ValueError("its gradients are not finite")
         base.eval().requires_grad_(False)
     with _stage(name, "sampling"):
-        (proposals,) = Proposer(model.to(args.device), tokenizer, args.backend).propose([Request(state, [Act.SAY])])
+        proposer = Proposer(model.to(args.device), tokenizer, args.backend)
+        (proposals,) = proposer.propose([Request(state, [Aim(Act.SAY)])])
     with _stage(name, "embedding for the critic"):
         model.state_text(proposals.embeddings.to(args.device))
 

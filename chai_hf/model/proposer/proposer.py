@@ -1,57 +1,47 @@
 """Sampling utterances. One pass over a context serves all of its replies, and gives the critic's embeddings too."""
 
+import random
 import threading
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import torch
 
-from chai_hf.dialogue.moves import acts_to_propose
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import Act, State
+from chai_hf.dialogue.state import State
 from chai_hf.model.backbone import REPLY_ROOM, context_limit
 from chai_hf.model.proposer.backends.choose import choose_backend
 from chai_hf.model.proposer.backends.tree import ContextCache, Feed, Node
-from chai_hf.model.proposer.prompt import Tokens, prompter_for
+from chai_hf.model.proposer.prompt import Aim, Tokens, prompter_for
 from chai_hf.model.proposer.sampling import Sampler
-from chai_hf.speaking.brief import Stance, brief_of, stances
+from chai_hf.speaking.brief import buyers_words
 from chai_hf.speaking.candidates import Utterance
 from chai_hf.speaking.script import DIALOGUE_SCRIPT, split_mark
-from chai_hf.speaking.telling import lead
 
 _LEAD_TOKENS = 28
 """Of a longer lead, the language model reads only the end."""
-_TOP_P, _TOP_P_FOR_FACTS = 0.9, 0.6
-"""In script 2. A small model's unlikely tokens are mostly mistakes, and most of all where it has a fact to carry."""
-_LONGEST_FACT = 18
-"""It garbles an answer of more words than this, so that is left to plain wording, which quotes it."""
+_TOP_P = 0.9
+"""From script 2 on. A small model's unlikely tokens are mostly mistakes."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """Utterances to sample in a state, one for each of `acts`, and `given` ones that are only to be embedded.
+    """Utterances to sample in a state, one for each of `aims`, and `given` ones that are only to be embedded.
 
-    Each sampled utterance starts with `lead`, and the language model writes what follows. `holding` has, for each
-    counter among `acts`, whether it is to hold the ask; where it is empty, a counter is written for any price. Each
-    token is drawn from the likeliest that make up `top_p` of the chance.
+    Each sampled utterance starts with `lead`, and the language model writes what follows. Each token is drawn from the
+    likeliest that make up `top_p` of the chance.
     """
 
     state: State
-    acts: Sequence[Act | None]
+    aims: Sequence[Aim]
     seed: int = 0
     role: str = SELLER
     given: Sequence[Utterance] = ()
     lead: str = ""
-    holding: Sequence[bool | None] = ()
     top_p: float = 1.0
-
-    def stances(self) -> list[tuple[Act | None, bool | None]]:
-        """Each sample's act, and whether it holds."""
-        return list(zip_longest(self.acts, self.holding))
 
 
 @dataclass(frozen=True)
@@ -79,20 +69,13 @@ class Proposer:
         self.width = model.state_text.mean.numel()
         self._lock = threading.Lock()
 
-    def request(
-        self, state: State, count: int, rules: bool, seed: int, given: Sequence[Utterance] = (), strict: bool = False
-    ) -> Request:
-        """The seller's request in a state. In script 1, and for strict wording, the answers are written for it."""
-        state, first = state.public(), self.prompter.version == DIALOGUE_SCRIPT
-        answers = lead(state, seed) if rules and (first or strict) else ""
-        if first:
-            return Request(state, acts_to_propose(state, count, rules), seed, SELLER, given, answers)
-        facts = brief_of(state).facts
-        quoted = rules and any(len(fact.split()) > _LONGEST_FACT for fact in facts[:1])
-        chosen: list[Stance] = [] if quoted else (stances(state, rules) * count)[:count]
-        acts, holding = [act for act, _ in chosen], [holds for _, holds in chosen]
-        top_p = _TOP_P_FOR_FACTS if facts else _TOP_P
-        return Request(state, acts, seed, SELLER, given, answers, holding, top_p)
+    def request(self, state: State, count: int, rules: bool, seed: int, given: Sequence[Utterance] = ()) -> Request:
+        """The seller's request in a state. Under the rules, code writes the answers to the buyer's questions."""
+        state = state.public()
+        rng = random.Random(f"{seed}/{len(state.turns)}/{state.listing.title}/{buyers_words(state)}")
+        aims, lead = self.prompter.plan(state, count, rules, rng), self.prompter.lead(state, seed) if rules else ""
+        top_p = 1.0 if self.prompter.version == DIALOGUE_SCRIPT else _TOP_P
+        return Request(state, aims, seed, SELLER, given, lead, top_p)
 
     @torch.no_grad()
     def propose(self, requests: Sequence[Request]) -> list[Proposals]:
@@ -109,8 +92,9 @@ class Proposer:
             sampled: list[list[Node]] = []
             draws: dict[Node, np.ndarray] = {}
             for request, end, seed in zip(requests, ends, seeds, strict=True):
-                texts = [self._opening(request, item.act, item.holding, item.text) for item in request.given]
-                marks = [self._opening(request, *stance, request.lead, _LEAD_TOKENS) for stance in request.stances()]
+                texts = [self._opening(request, Aim(item.act, item.holding), item.text) for item in request.given]
+                lead = request.lead if self.prompter.reads_lead else ""
+                marks = [self._opening(request, aim, lead, _LEAD_TOKENS) for aim in request.aims]
                 given.append([Node(end, len(text)) for text in texts])
                 sampled.append([Node(end, min(REPLY_ROOM, len(mark) + self.config.max_reply_tokens)) for mark in marks])
                 openings += zip(given[-1] + sampled[-1], texts + marks, strict=True)
@@ -125,8 +109,8 @@ class Proposer:
         return [
             Proposals(
                 [
-                    _utterance(*stance, request.lead, texts_of[node])
-                    for stance, node in zip(request.stances(), replies, strict=True)
+                    _utterance(aim, request.lead, texts_of[node])
+                    for aim, node in zip(request.aims, replies, strict=True)
                 ],
                 torch.stack([_mean_hidden(end.path()), *(_mean_hidden([node]) for node in embedded + replies)]),
                 [node.tokens for node in replies],
@@ -135,8 +119,8 @@ class Proposer:
             for request, end, embedded, replies, seed in zip(requests, ends, given, sampled, seeds, strict=True)
         ]
 
-    def _opening(self, request: Request, act: Act | None, holding: bool | None, text: str, *most: int) -> Tokens:
-        mark = self.prompter.mark(request.state, request.role, act, holding)
+    def _opening(self, request: Request, aim: Aim, text: str, *most: int) -> Tokens:
+        mark = self.prompter.mark(request.state, request.role, aim)
         return (mark + self.prompter.words(text, *most))[:REPLY_ROOM]
 
     def _find_lines(self, contexts: list[list[Tokens]]) -> tuple[list[Node], list[Feed]]:
@@ -156,5 +140,7 @@ def _mean_hidden(nodes: list[Node]) -> torch.Tensor:
     return torch.as_tensor(sum(node.hidden_sum for node in nodes)) / sum(len(node.tokens) for node in nodes)
 
 
-def _utterance(act: Act | None, holding: bool | None, lead: str, text: str) -> Utterance:
-    return Utterance(*split_mark(text)) if act is None else Utterance(act, f"{lead} {text}".strip(), holding)
+def _utterance(aim: Aim, lead: str, text: str) -> Utterance:
+    if aim.act is None:
+        return Utterance(*split_mark(text))
+    return Utterance(aim.act, f"{lead} {text}".strip(), aim.holding, aim.tactic)

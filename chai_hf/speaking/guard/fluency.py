@@ -7,8 +7,8 @@ from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.answers import Answer, open_answers
 from chai_hf.speaking.guard.lexicon import fact_stems
-from chai_hf.speaking.plain import earlier_replies
-from chai_hf.speaking.telling import answer_wordings
+from chai_hf.speaking.plain import courtesies, earlier_replies
+from chai_hf.speaking.telling import answer_places, answer_wordings
 
 MAX_CHARACTERS = 800
 
@@ -76,10 +76,9 @@ def completed(text: str, state: State, strict: bool) -> str:
 
 
 def own_words(text: str, state: State) -> str:
-    """`text` less any plain answers, which are true by their making."""
-    for answer in open_answers(state):
-        for choice in (choice for choices in answer_wordings(answer, state) for choice in choices):
-            text = re.sub(rf"(?:^|(?<=[.!?] )){re.escape(choice)}(?: |$)", "", text)
+    """`text` less any plain greeting and answers, which are true by their making."""
+    for choice in (choice for choices in courtesies(state) + answer_places(state) for choice in choices):
+        text = re.sub(rf"(?:^|(?<=[.!?] )){re.escape(choice)}(?: |$)", "", text)
     return text.strip()
 
 

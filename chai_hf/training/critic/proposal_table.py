@@ -68,7 +68,8 @@ def _write_table(folder: Path, proposals: Path, dialogues: Any, config: Any, arg
                     rows[:, :1] = candidate_rows([Candidate(item.move, "", worded)], item.state, LOGGED_TEXT)
                     for draw in rows:
                         prices = draw_prices(item.state, args.num_prices, config.lowest_price_share, rng, config.rules)
-                        candidates = maker.pair(legal_moves(item.state, prices, config.rules))
+                        paired = maker.pair(legal_moves(item.state, prices, config.rules))
+                        candidates = list({(one.move, one.utterance): one for one in paired}.values())  # one a row
                         draw[1 : 1 + len(candidates)] = candidate_rows(candidates, item.state, FIRST_PROPOSAL)
                     states.write(state_features(item.state, config.added_features).tobytes())
                     choices.write(rows.tobytes())

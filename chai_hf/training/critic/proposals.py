@@ -133,10 +133,10 @@ def read_shards(folder: Path) -> Iterator[tuple[list[int], list[list[Utterance]]
 def _write_shards(
     proposer: Proposer, dialogues: Any, shards: list[tuple[Path, list[int]]], args: ChaiTrainingArguments, seed: int
 ) -> None:
-    rules, strict = proposer.config.rules, proposer.config.wording == "strict"
+    rules = proposer.config.rules
     logged = [[item for index in shard for item in decisions(dialogues[index], rules)] for _, shard in shards]
     requests = [
-        proposer.request(item.state, args.num_utterances, rules, seed, [item.utterance], strict)
+        proposer.request(item.state, args.num_utterances, rules, seed, [item.utterance])
         for items in logged
         for item in items
     ]

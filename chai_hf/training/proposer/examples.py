@@ -1,37 +1,35 @@
-"""Lessons in writing from a brief: people's own sentences where they keep the rules, and written rows for the rest.
+"""Lessons in wording a move: written rows, and real buyers' turns with a reply in each of several tactics.
 
-People invent facts, promise delivery and name their floor, so most of what they wrote is left out. A sentence on the
-price is kept if the strict guard passes it, and an answer if the listing holds its every word of substance.
+People invent facts, promise delivery and name their floor, so of what the logged sellers wrote only the sentence with
+the price is learned, and only if the strict guard passes it.
 """
 
 import random
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from chai_hf.data.transitions import Logged
 from chai_hf.dialogue.schema import BUYER, SELLER
 from chai_hf.dialogue.state import PRICE, Act, ReadTurn, State
-from chai_hf.model.proposer.prompt import IGNORED, BriefPrompter, Tokens
+from chai_hf.model.proposer.prompt import IGNORED, Aim, BriefPrompter, Tokens
 from chai_hf.reading.text import sentences, words
 from chai_hf.speaking import script
-from chai_hf.speaking.brief import Brief, act_name, brief_of, stances
-from chai_hf.speaking.guard.lexicon import FUNCTION_WORDS, fact_stems
-from chai_hf.speaking.guard.promises import NEGATION
+from chai_hf.speaking.answers import open_answers
+from chai_hf.speaking.brief import stances
 from chai_hf.speaking.guard.vocabulary import broken_sentence_rule, clashes_with_price
+from chai_hf.speaking.naming import item_of
+from chai_hf.speaking.occasions import COUNTERS, TALK, occasion
+from chai_hf.speaking.plain import phrase_kind
+from chai_hf.speaking.reasons import unused_reason
+from chai_hf.speaking.tactics import open_tactics
 from chai_hf.training.proposer.mending import tidy
-from chai_hf.training.proposer.written_replies import Example, Rows
+from chai_hf.training.proposer.written_replies import Example, Reply, Rows, as_written
 
 Lesson = dict[str, list[int]]
 
-_WRITTEN_SHARE, _BUYER_SHARE, _PASSES = 0.78, 0.06, 2
-_UNWORDED = 0.3
-"""Of the real briefs for which the person gave no usable words, the share that get written phrases."""
-_STATEMENT = re.compile(
-    r"(?:It|They|There|The(?: \w+){1,3}|Th(?:is|ese)(?: \w+){0,3})"
-    r"(?:'s| (?:is|are|has|have|was|comes?|includes|features|works|runs))\b[^?:()$]*"
-)
-_PERSONAL = re.compile(r"\b(?:i|my|we|our|you|your|sale|selling|too|also)\b|(?-i:[A-Z]{4})", re.I)
+_WRITTEN_SHARE, _BUYER_SHARE = 0.55, 0.05
+_REPLIES = 3
+_TERSE = 8
+"""To a buyer of more words, a stock phrase would teach that understanding need not respond to what was said."""
 
 
 def brief_lessons(
@@ -42,66 +40,55 @@ def brief_lessons(
     rows = Rows(folder, rng)
     turns = [pair for logged in dialogues for pair in zip(logged.states, logged.states[-1].turns, strict=False)]
     rng.shuffle(turns)
-    written = (_lesson(example, prompter) for _ in range(_PASSES) for example in rows.examples())
+    written = (_lesson(example, prompter) for example in rows.examples())
     buyers = (_buyer_lesson(state, turn, prompter) for state, turn in turns if turn.role == BUYER)
-    people = (_from_log(state, turn, rows) for state, turn in turns if turn.role == SELLER)
+    people = (_from_log(state, turn, rows, prompter) for state, turn in turns if turn.role == SELLER)
     taught = _take(written, _WRITTEN_SHARE * tokens) + _take(buyers, _BUYER_SHARE * tokens)
     left = tokens - sum(len(lesson["input_ids"]) for lesson in taught)
-    return taught + _take((_lesson(example, prompter) for example in people if example), left)
+    return taught + _take((_lesson(example, prompter) for example in people if example.replies), left)
 
 
 def turns_as_logged(states: Sequence[State], prompter: BriefPrompter) -> Iterator[Lesson]:
     """Each of the seller's messages behind its brief, as `input_ids` and `labels`."""
     for state, turn in zip(states, states[-1].turns, strict=False):
         if turn.role == SELLER and (text := script.turn_text(turn)):
-            act = act_name(state, turn.act, _holds(state, turn))
-            lesson = _lesson(Example(brief_of(state), ((act, text),)), prompter)
+            holding = _holds(state, turn)
+            mark = prompter.mark(state, SELLER, Aim(turn.act, holding, open_tactics(state, turn.act, holding)[0]))
+            lesson = _branched(prompter.lines(state), [(mark, prompter.words(text))], prompter)
             yield {name: lesson[name] for name in ("input_ids", "labels")}
 
 
-def _from_log(state: State, turn: ReadTurn, rows: Rows) -> Example | None:
-    """A real brief, with the person's reply for their act and written phrases for another."""
-    brief, said, open_stances = brief_of(state), list(map(tidy, sentences(turn.masked))), stances(state)
-    answer = _supported_answer(brief, said) if brief.facts else ""
-    if answer is None or "unlisted" in brief.points or not open_stances:
-        return None
-    own = (turn.act, _holds(state, turn))
-    kept = [part for part in said if turn.act.type == "message" and not broken_sentence_rule(part, turn.act, state)]
-    text = " ".join(dict.fromkeys(kept[-2:]))
-    whole = text.count(PRICE) == (turn.act != Act.SAY) and len(text.split()) > 3
-    usable = own in open_stances and whole and not (turn.act == Act.ASK and clashes_with_price(text, bool(own[1])))
-    if not (usable or answer or brief.points or _is_statement(brief.merit)) and rows.rng.random() > _UNWORDED:
-        return None
-    replies = []
-    others = [stance for stance in open_stances if not (usable and stance == own)]
-    for stance in [own] * usable + rows.rng.sample(others, min(len(others), 2 - usable)):
-        act, opening = act_name(state, *stance), rows.with_points(brief.points, answer)
-        if act == "answer":
-            replies.append((act, opening))
-        elif usable and stance == own:
-            replies.append((act, f"{opening} {text}".strip()))
-        elif stance[0] != Act.SAY:
-            if act in ("hold", "counter") and not opening:
-                refusal = rows.phrase("refusal") if state.fresh_bid else ""
-                opening = tidy(brief.merit) if _is_statement(brief.merit) else refusal
-            replies.append((act, f"{opening} {rows.phrase(act)}".strip()))
-    brief = brief if _is_statement(brief.merit) and not usable else replace(brief, merit="")
-    return Example(brief, tuple(replies)) if replies else None
+def _from_log(state: State, turn: ReadTurn, rows: Rows, prompter: BriefPrompter) -> Example:
+    """A real brief, with the person's own sentence if it is usable, and phrases for other tactics and stances.
+
+    Small talk is left to the written rows, which respond to what the buyer said.
+    """
+    brief, reason = prompter.brief_of(state), unused_reason(state)
+    named = item_of(state.listing.title, state.listing.category).words() | {"reason": reason.clause if reason else ""}
+    aims = [
+        (*stance, tactic)
+        for stance in stances(state)
+        if occasion(state, *stance) in TALK and (stance[0] != Act.SAY or open_answers(state))
+        for tactic in open_tactics(state, *stance)
+        if tactic != "understanding" or len(brief.buyer.split()) <= _TERSE
+    ]
+    rows.rng.shuffle(aims)
+    aims.sort(key=lambda aim: aim[2] != "reason")  # few listings give one, so each is used
+    replies = _own_sentence(state, turn)
+    for aim in aims[: _REPLIES - len(replies)]:
+        kind = str(phrase_kind(state, *aim))
+        replies.append(Reply(kind, rows.phrase(kind, named), named["reason"] if aim[2] == "reason" else ""))
+    return Example(brief, tuple(replies))
 
 
-def _supported_answer(brief: Brief, said: list[str]) -> str | None:
-    """The person's sentence that gives the first fact and no more, or else the fact, if it is a sentence itself."""
-    fact = brief.facts[0]
-    for sentence in [*said, tidy(fact)]:
-        known = FUNCTION_WORDS.union(words(f"{fact} {brief.item}"))
-        supported = fact_stems(sentence) & fact_stems(fact) and known.issuperset(words(sentence))
-        if supported and _is_statement(sentence) and bool(NEGATION.search(sentence)) == bool(NEGATION.search(fact)):
-            return sentence
-    return None
-
-
-def _is_statement(text: str) -> bool:
-    return bool(_STATEMENT.fullmatch(text)) and 4 <= len(text.split()) <= 18 and not _PERSONAL.search(text)
+def _own_sentence(state: State, turn: ReadTurn) -> list[Reply]:
+    holding = _holds(state, turn)
+    name = occasion(state, turn.act, holding)
+    if name not in (*COUNTERS, "agree") or (turn.act, holding) not in stances(state):
+        return []
+    said = (part for part in map(tidy, sentences(turn.masked)) if part.count(PRICE) == 1 and len(part.split()) > 3)
+    sound = (part for part in said if not (broken_sentence_rule(part, turn.act, state) or "if" in words(part)))
+    return [as_written(str(name), part) for part in sound if not clashes_with_price(part, bool(holding))][:1]
 
 
 def _holds(state: State, turn: ReadTurn) -> bool | None:
@@ -109,7 +96,10 @@ def _holds(state: State, turn: ReadTurn) -> bool | None:
 
 
 def _lesson(example: Example, prompter: BriefPrompter) -> Lesson:
-    replies = [(prompter.encode(script.brief_mark(act)), prompter.words(text)) for act, text in example.replies]
+    replies = [
+        (prompter.encode(script.brief_mark(reply.kind, reply.reason)), prompter.words(reply.text))
+        for reply in example.replies
+    ]
     return _branched(prompter.brief(example.brief), replies, prompter)
 
 

@@ -17,7 +17,7 @@ from chai_hf.model.backbone import base_revision, context_limit, load_base
 from chai_hf.model.checkpoint import PROPOSER_FORMAT, PROPOSER_RECORD
 from chai_hf.model.proposer.adapter import lora_config
 from chai_hf.model.proposer.prompt import IGNORED, BriefPrompter, Prompter, prompter_for
-from chai_hf.speaking.script import BRIEF_SCRIPT, DIALOGUE_SCRIPT
+from chai_hf.speaking.script import DIALOGUE_SCRIPT, TACTIC_SCRIPT
 from chai_hf.training.critic.divergence import StopOnBadLoss
 from chai_hf.training.critic.proposals import script_of
 from chai_hf.training.proposer.examples import brief_lessons, turns_as_logged
@@ -78,11 +78,11 @@ def proposer_key(log: Sequence[Logged], settings: ProposerArguments) -> str:
     weights = sorted(Path(settings.base_model).glob("*.safetensors"))
     revision = base_revision(settings.base_model, settings.base_revision)
     rows = row_files(settings.proposer_rows)
-    return fingerprint(PROPOSER_FORMAT, BRIEF_SCRIPT, map(script_of, log), chosen, revision, *weights, *rows)
+    return fingerprint(PROPOSER_FORMAT, TACTIC_SCRIPT, map(script_of, log), chosen, revision, *weights, *rows)
 
 
 def lessons(dialogues: Iterable[Any], prompter: Prompter) -> Iterator[dict[str, list[int]]]:
-    """The turns as they were logged, as `input_ids` and `labels`: a lesson a dialogue, or in script 2 a seller turn."""
+    """The turns as they were logged, as `input_ids` and `labels`: a lesson a dialogue in script 1, else a turn."""
     for states in (logged.states for logged in read_log(dialogues)):
         if isinstance(prompter, BriefPrompter):
             yield from turns_as_logged(states, prompter)
@@ -115,7 +115,7 @@ def fine_tune_proposer(
         model.set_attn_implementation("eager")  # in bf16, the fused form has a slow backward pass there
     tokenizer = AutoTokenizer.from_pretrained(settings.base_model, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    version = BRIEF_SCRIPT if settings.mend_turns else DIALOGUE_SCRIPT
+    version = TACTIC_SCRIPT if settings.mend_turns else DIALOGUE_SCRIPT
     prompter = prompter_for(version, tokenizer, context_limit(model.config, settings.max_context))
     if isinstance(prompter, BriefPrompter):
         tokens = settings.proposer_tokens or min(200 * len(dialogues), 200_000)

@@ -2,39 +2,47 @@
 
 import csv
 import random
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from chai_hf.dialogue.state import OTHER_AMOUNT
 from chai_hf.files import shipped
-from chai_hf.speaking.brief import TASKS, Brief
+from chai_hf.speaking.brief import Brief
+from chai_hf.speaking.naming import NAMES, Item, item_of
+from chai_hf.speaking.occasions import COUNTERS, TALK
+from chai_hf.speaking.phrases import PHRASES, draw
 from chai_hf.training.reader.variations import carelessly
 
-_COLUMNS = {
-    "answers": ("item", "buyer", "facts", "replies"),
-    "reasons": ("item", "merit", "hold", "counter"),
-    "talk": ("act", "item", "buyer", "replies"),
-    "phrases": ("kind", "texts"),
+_COLUMNS = {"talk": ("act", "item", "buyer", "replies"), "phrases": ("kind", "texts")}
+_UNLEARNED = ("answers.tsv", "reasons.tsv")
+_ALTERNATIVE = re.compile(r"\|(?![^()]*\))")
+_GREETING = re.compile(r"^(?:hi|hello|hey|good (?:morning|evening))(?: there)?[!.,]\s+(?:and )?", re.I)
+_HEARD = {
+    "counter": ("{see}, so {lower}.", "{see}. {lower}."),
+    "hold": ("{see}, but {keep}.",),
 }
-_UNKNOWN = "?"
-_CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
-_FIRST_POINTS = ("bot", "available")
-_ASKED = (
-    *["available"] * 8,
-    *["declined delivery", "visit"] * 4,
-    *["declined free items", "offered delivery"] * 2,
-    *("bot", "contact", "declined shipping", "declined warranty", "declined refunds"),
-    *("offered shipping", "offered warranty", "offered refunds", "offered free items"),
-)
-"""The points of a brief, each about as often as it is needed."""
+_HEARD |= {"closer": _HEARD["counter"], "discount": _HEARD["counter"], "stand": _HEARD["hold"], "stay": _HEARD["hold"]}
+"""How a row's words of understanding open each kind of counter."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`kind` is a key of `PHRASES`, and `reason` the clause that the reply was given."""
+
+    kind: str
+    text: str
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Example:
-    """A brief, and replies to it, each with its act."""
+    """A brief, and replies to it."""
 
     brief: Brief
-    replies: tuple[tuple[str, str], ...]
+    replies: tuple[Reply, ...]
 
 
 def row_files(folder: str | None = None) -> list[Path]:
@@ -45,83 +53,65 @@ def row_files(folder: str | None = None) -> list[Path]:
     return paths
 
 
+def as_written(name: str, text: str) -> Reply:
+    """A finished reply for an occasion. A counter that ends by asking has that tactic, and any other is plain."""
+    tactic = "" if name not in COUNTERS else " question" if text.endswith("?") else " plain"
+    text = _GREETING.sub("", text)  # code greets
+    return Reply(name + tactic, text[:1].upper() + text[1:])
+
+
 class Rows:
-    """The tables. Each pass over them joins the rows to other bids and questions, typed in other ways."""
+    """The tables. Each pass over them draws other items, bids and wordings, typed in other ways."""
 
     def __init__(self, folder: str | None, rng: random.Random) -> None:
         self.rng = rng
-        self.answers, self.reasons, self.talk, phrases = map(_read, row_files(folder))
-        self.phrases = {kind: texts.split("|") for kind, texts in phrases}
+        self.talk, phrases = map(_read, paths := row_files(folder))
+        self.phrases = {kind: _ALTERNATIVE.split(texts) for kind, texts in phrases}
+        if left := [name for name in _UNLEARNED if paths[0].with_name(name).exists()]:
+            warnings.warn(
+                f"proposer_rows: {left[0]} is not learned, as code takes facts from the listing", stacklevel=2
+            )
 
-    def phrase(self, kind: str) -> str:
-        """One wording of a kind."""
-        if kind not in self.phrases:
+    def phrase(self, kind: str, words: dict[str, str]) -> str:
+        """One wording of a kind: the table's where it has one, and else a plain phrase."""
+        texts = self.phrases.get(kind) or self.phrases.get(kind.removesuffix(" plain")) or PHRASES.get(kind)
+        if not texts:
             raise ValueError(f"proposer_rows: phrases.tsv has no row of the kind {kind!r}; add one")
-        return self.rng.choice(self.phrases[kind])
+        return self._draw(self.rng.choice(texts), words)
 
-    def with_points(self, points: tuple[str, ...], answer: str = "") -> str:
-        """An answer, between the sentences for the other points."""
-        first = [self.phrase(point) for point in points if point in _FIRST_POINTS]
-        last = [self.phrase(point) for point in points if point not in (*_FIRST_POINTS, "unlisted")]
-        return " ".join(filter(None, [*first, answer, *last]))
+    def examples(self) -> Iterator[Example]:
+        """The rows, in pass after pass, each in a random order."""
+        while True:
+            for row in self.rng.sample(self.talk, len(self.talk)):
+                yield self._example(*map(_ALTERNATIVE.split, row))
 
-    def examples(self) -> list[Example]:
-        """One pass, in a random order."""
-        made = [self._answer(*row) for row in self.answers] + [self._reason(*row) for row in self.reasons]
-        for act, item, buyer, replies in self.talk:
-            made.append(Example(Brief(item, buyer), tuple((act, reply) for reply in replies.split("|"))))
-        for point in _ASKED * 2:
-            made.append(self._extended(Brief(self.rng.choice(self.answers)[0]), [""], point, 0.5))
-        typed = [replace(item, brief=self._typed(item.brief)) for item in made]
-        return self.rng.sample(typed, len(typed))
+    def _example(self, acts: list[str], titles: list[str], said: list[str], replies: list[str]) -> Example:
+        rng, title = self.rng, self.rng.choice(titles)
+        item = item_of(title) if title else item_of(rng.choice(NAMES)) if rng.random() < 0.8 else Item()
+        words = {kind: rng.choice(texts) for kind, texts in self.phrases.items()} | item.words()
+        buyer = self._draw(rng.choice(said), words)
+        if acts == ["understanding"]:
+            bids = OTHER_AMOUNT in buyer or rng.random() < 0.65
+            asks = "" if OTHER_AMOUNT in buyer else self.phrase("bid" if bids else "asks discount", words)
+            parts = [buyer, asks if bids or rng.random() < 0.7 else ""]
+            opening = self.phrase("chatter", words) if rng.random() < 0.25 else ""
+            buyer = " ".join(filter(None, [opening, *(parts if rng.random() < 0.75 else parts[::-1])]))
+            names = [rng.choice(["counter", "counter", "closer"]), rng.choice(["hold", "stand"])]
+            made = [self._heard(name, replies, words) for name in (names if bids else ["discount", "stay"])]
+        else:
+            chosen = rng.sample(acts, min(2, len(acts)))
+            made = [as_written(act, self._draw(rng.choice(replies), words)) for act in chosen]
+        return Example(Brief(words["item"], buyer and carelessly(buyer, rng)), tuple(made))
 
-    def _answer(self, item: str, buyer: str, given: str, replies: str) -> Example:
-        facts = [fact for fact in given.split("|") if fact != _UNKNOWN]
-        points = ("unlisted",) if _UNKNOWN in given.split("|") else ()
-        if len(facts) == 1 and self.rng.random() < 0.3:  # a reader's second choice is often beside the point
-            facts.append(self.phrase("aside") if self.rng.random() < 0.5 else self.rng.choice(self.reasons)[1])
-        point = self.rng.choice(_ASKED) if self.rng.random() < 0.1 else None
-        return self._extended(Brief(item, buyer, tuple(facts), points), replies.split("|"), point, 0.12)
+    def _heard(self, name: str, replies: list[str], words: dict[str, str]) -> Reply:
+        heard = words | {"see": self._draw(self.rng.choice(replies), words)}
+        return Reply(f"{name} understanding", self._draw(self.rng.choice(_HEARD[name]), heard))
 
-    def _extended(self, brief: Brief, answers: list[str], point: str | None, bidding: float) -> Example:
-        """The buyer also raises `point`, and with the chance `bidding` turns to the price."""
-        said, points = [brief.buyer], brief.points
-        if point:
-            said.append(self.phrase(f"asks {point.removeprefix('offered ').removeprefix('declined ')}"))
-            points = (point, *points) if point in _FIRST_POINTS else (*points, point)
-        acts = ["answer"] * len(answers)
-        if self.rng.random() < bidding:
-            bids = self.rng.random() < 0.85
-            said.append(self.phrase("bid" if bids else "asks price"))
-            acts = self.rng.sample(["hold", "counter", "agree"], 2) if bids else ["quote"]
-        self.rng.shuffle(said)
-        self.rng.shuffle(answers)
-        replies = []
-        for at, act in enumerate(acts):
-            answer = self.with_points(points, answers[at % len(answers)])
-            replies.append((act, answer if act == "answer" else f"{answer} {self.phrase(act)}"))
-        return Example(replace(brief, buyer=" ".join(filter(None, said)), points=points), tuple(replies))
-
-    def _reason(self, item: str, merit: str, hold: str, counter: str) -> Example:
-        bids = self.rng.random() < 0.8
-        replies = [("hold", hold), ("counter", counter)]
-        if bids:
-            replies = [
-                (act, f"{self.phrase('refusal')} {text}" if self.rng.random() < 0.2 else text) for act, text in replies
-            ]
-            replies += [("agree", self.phrase("agree"))] * (self.rng.random() < 0.4)
-        return Example(Brief(item, self.phrase("bid" if bids else "asks discount"), merit=merit), tuple(replies))
-
-    def _typed(self, brief: Brief) -> Brief:
-        """As a real listing and buyer might put it."""
-        chance = self.rng.random
-        buyer = (
-            f"{self.phrase('chatter')} {brief.buyer}" if brief.points + brief.facts and chance() < 0.3 else brief.buyer
-        )
-        item = f"{brief.item} {self.phrase('title')}" if chance() < 0.25 else brief.item
-        case = self.rng.choices(_CASES, [85, 12, 3])[0]
-        facts = tuple(map(case, brief.facts))
-        return Brief(item, buyer and carelessly(buyer, self.rng), facts, brief.points, case(brief.merit))
+    def _draw(self, phrase: str, words: dict[str, str]) -> str:
+        try:
+            return draw(phrase, words, self.rng)
+        except KeyError as error:
+            raise ValueError(f"proposer_rows: {phrase!r} names {error}, which is no kind in phrases.tsv") from None
 
 
 def _read(path: Path) -> list[list[str]]:
@@ -134,7 +124,8 @@ def _read(path: Path) -> list[list[str]]:
     for number, row in enumerate(csv.reader(lines[1:], delimiter="\t", quoting=csv.QUOTE_NONE), 2):
         if not any(map(str.strip, row)):
             continue
-        if len(row) != len(columns) or (path.stem == "talk" and row[0].strip() not in TASKS):
+        known = path.stem != "talk" or {*row[0].strip().split("|")} <= {*TALK, "understanding", "answer"}
+        if len(row) != len(columns) or not known:
             raise ValueError(f"{path}, line {number}: must hold {', '.join(columns)}, parted by tabs")
         rows.append([cell.strip() for cell in row])
     if not rows:
