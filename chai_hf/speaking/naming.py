@@ -36,11 +36,12 @@ _GADGETS = _named(
     "AirPods Chromebook Galaxy GoPro iMac iPad iPhone iPod Kindle MacBook PlayStation PS3 PS4 PS5 ThinkPad Xbox"
 )
 _PRODUCTS = _GADGETS | _named(
-    """Acura Audi BMW Buick Cadillac Chevrolet Chevy Chrysler Dodge Ford GMC Honda Hyundai Infiniti Jaguar Jeep Kia Lexus
-    Mazda Mercedes Nissan Porsche Prius Subaru Tesla Toyota Volkswagen Volvo VW"""
+    """Acura Audi BMW Buick Cadillac Chevrolet Chevy Chrysler Dodge Ford GMC Honda Hyundai Infiniti Jaguar Jeep Kia
+    Lexus Mazda Mercedes Nissan Porsche Prius Subaru Tesla Toyota Volkswagen Volvo VW"""
 )
 _MODELS = _named(
-    "air clean digital disc edge edition factory hero max mini note one plus pro s se series slim tab touch ultra x xr xs"
+    "air clean digital disc edge edition factory hero max mini note one plus pro s se series slim tab touch"
+    " ultra x xr xs"
 ).keys()
 _HOMES = {"apt": "apartment", "townhome": "townhouse", "home": "house"}
 _HOMES |= _named("apartment bungalow condo cottage duplex house loft studio townhouse")

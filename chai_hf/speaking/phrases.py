@@ -146,8 +146,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
         "to make it official, (I'm sending|I've sent|here is) (the|an) offer at our agreed $P( for {item}|).",
     ),
     "formal": (
-        "(I'm sending|I've sent) (that|it) (over |)as an offer(| you can accept| in case you'd like to accept).",
-        "you can accept (the|my) offer here (if that suits you|if you'd like {item}).",
+        "(I'm sending|I've sent) (that|it) as (an|a formal) offer(| for you to look at|, in case it suits you).",
     ),
     "formal deal": (
         "(I'm sending|I've sent|here is) the (formal |)offer (for you to accept|to make it official).",

@@ -10,7 +10,7 @@ from chai_hf.speaking.naming import item_of
 from chai_hf.speaking.occasions import occasion, sellers_words
 from chai_hf.speaking.phrases import PHRASES, draw
 from chai_hf.speaking.reasons import unused_reason
-from chai_hf.speaking.tactics import offers_pickup, open_tactics
+from chai_hf.speaking.tactics import offers_pickup, simplest_tactic
 from chai_hf.speaking.telling import answer_places
 
 _DRAWS, _RUN = 20, 4
@@ -52,7 +52,7 @@ def plain_replies(
     """
     if act == Act.OFFER:
         act, formal = Act.ASK, True
-    tactic = tactic or open_tactics(state, act, holding)[0]
+    tactic = tactic or simplest_tactic(state, act, holding)
     kinds = [phrase_kind(state, act, holding, tactic)]
     if formal and kinds == ["recap"]:
         kinds = ["record"]

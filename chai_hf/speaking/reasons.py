@@ -49,8 +49,8 @@ _OF_ITS_PARTS = {
     r"|disc brakes|(?:high|vaulted) ceilings|walk-in closets|in-unit laundry)": r"it has \1",
     r"original (box|packaging)": r"it comes with the original \1",
 }
-_OPENING = """a all also an and are been beautiful both comes everything features has have in includes is it it's its looks
-    nice overall still the these they they're this very with"""
+_OPENING = """a all also an and are been beautiful both comes everything features has have in includes is it it's
+    its looks nice overall still the these they they're this very with"""
 """With the title's own words, all that may stand before praise in its clause. Any other may be what is praised."""
 _CLAUSE = re.compile(r"[,;:()/!]|\.\.+|\.\s|\s[-–&+]+\s|\s(?:and|with)\s(?!(?:drives|runs|looks|rides|works)\b)")
 _HEDGED = re.compile(
@@ -58,16 +58,16 @@ _HEDGED = re.compile(
     r"|was|were|when|bought|purchased|paid|retail\w*|costs?|some|most|select|optional|extra|want\w*|looking)\b|\?"
 )
 _FAULT = re.compile(
-    r"(?<!no )(?<!not )(?<!never )\b(?:broken?|crack\w*|damaged?|dead|drift\w*|faulty?|leak\w*|missing|needs|salvage|torn"
-    r"|for parts|issues?|problems?|except)\b|(?:n't|not) (?:work|turn|start|run|charge|hold)"
+    r"(?<!no )(?<!not )(?<!never )\b(?:broken?|crack\w*|damaged?|dead|drift\w*|faulty?|leak\w*|missing|needs|salvage"
+    r"|torn|for parts|issues?|problems?|except)\b|(?:n't|not) (?:work|turn|start|run|charge|hold)"
 )
 _PLURAL = {r"^it's": "they're", r"^it has": "they have", r"^it (\w+)s\b": r"they \1"}
 
 
 _PRAISE = re.compile(
-    r"\b(?:(?:like|brand) new|solid|(?:barely|hardly|lightly|gently) (?:used|worn|ridden)|works (?:great|perfectly|well)"
-    r"|remodell?ed|renovated|upgraded|updated|restored|refinished|rebuilt|one owner|well.maintained|genuine|handmade"
-    r"|sturdy|spacious|hardwood|granite|walking distance|comes with a new)\b"
+    r"\b(?:(?:like|brand) new|solid|(?:barely|hardly|lightly|gently) (?:used|worn|ridden)|genuine|handmade"
+    r"|remodell?ed|renovated|upgraded|updated|restored|refinished|rebuilt|one owner|well.maintained"
+    r"|works (?:great|perfectly|well)|sturdy|spacious|hardwood|granite|walking distance|comes with a new)\b"
 )
 _PERSONAL = re.compile(r"\b(?:i|my|me|we|our|us|you|your|sale|selling|rent|wear|scratch\w*|dents?)\b|[:;(!]|\d{3}|\. ")
 _QUOTED_WORDS = range(3, 13)

@@ -11,13 +11,13 @@ from chai_hf.speaking.occasions import COUNTERS, occasion, sellers_words
 from chai_hf.speaking.reasons import unused_reason
 
 TACTICS = {
-    "plain": "Name the price simply and politely.",
-    "reason": "Back the price with one true merit of the item, taken from the listing.",
-    "understanding": "Show that you understand the buyer's position, then name the price.",
-    "question": "Name the price, and end with a question back to the buyer.",
-    "pickup": "Tie the lower price to a quick pickup, with no deadline.",
+    "understanding": "Be friendly, and show that you have heard what they said.",
+    "plain": "Use as few words as are still courteous and complete.",
+    "reason": "Back the price with one merit that the listing states, and that you have not used yet.",
+    "question": "End by asking whether the price works for them.",
+    "pickup": "Tie the price to a quick pickup, with no deadline.",
 }
-"""Each tactic, as an instruction to a writer."""
+"""Each tactic, as an instruction to a chat model. The first two are instructions that suit any move."""
 
 _EXPLAINS = 10
 """A buyer who writes this many words has most often given a reason for their bid."""
@@ -31,6 +31,11 @@ def open_tactics(state: State, act: Act, holding: bool | None) -> list[str | Non
         return [None]
     closed = {"reason": unused_reason(state) is None, "pickup": holding or not _suits_pickup(state)}
     return [tactic for tactic in TACTICS if not closed.get(tactic)]
+
+
+def simplest_tactic(state: State, act: Act, holding: bool | None) -> str | None:
+    """`plain` for a counter, and `None` for any other move."""
+    return "plain" if occasion(state, act, holding) in COUNTERS else None
 
 
 def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.Random) -> list[str | None]:

@@ -53,7 +53,7 @@ def test_a_counter_is_written_in_several_tactics(build, server):
         "replies": [{"tactic": name, "text": f"{name}, $P."} for name in shown["tactics"]],
     }
     candidates = build()(dialogue("100?"), return_candidates=True)["candidates"]
-    assert {item["tactic"] for item in candidates} == {"warm", "brief", "reason", "question"}
+    assert {item["tactic"] for item in candidates} >= {"understanding", "plain", "reason", "question"}
     assert all(item["content"].startswith(item["tactic"]) for item in candidates)
 
 

@@ -13,15 +13,17 @@ from chai_hf.model.proposer.adapter import adapter_weights
 from chai_hf.model.proposer.backends import kernel
 from chai_hf.model.proposer.backends.choose import BACKENDS
 from chai_hf.model.proposer.backends.tree import Node
+from chai_hf.model.proposer.prompt import Aim
 from chai_hf.model.proposer.proposer import Proposer, Request
 from chai_hf.model.proposer.sampling import likeliest
 from chai_hf.speaking.candidates import Utterance
 
 TURNS = ["Is it scratched? I could pay 120.", says("How about $165?"), "130?"]
+ASK = Aim(Act.ASK)
 REQUESTS = [
-    Request(state_of(*TURNS), [Act.ASK, Act.AGREE, None], given=[Utterance(Act.ASK, "I could do $P.")]),
-    Request(state_of(*TURNS[:1]), [Act.ASK] * 2),
-    Request(state_of(title="Bike", description=""), [Act.SAY]),
+    Request(state_of(*TURNS), [ASK, Aim(Act.AGREE), Aim(None)], given=[Utterance(Act.ASK, "I could do $P.")]),
+    Request(state_of(*TURNS[:1]), [ASK] * 2),
+    Request(state_of(title="Bike", description=""), [Aim(Act.SAY)]),
 ]
 
 
@@ -97,7 +99,7 @@ def test_neither_neighbours_nor_the_cache_change_a_bit_on_the_fast_path(model):
 
 def test_replies_that_start_alike_are_run_once_and_then_part_correctly(model, monkeypatch):
     monkeypatch.setattr(model.config, "sampling_top_k", 2)
-    proposer, request = proposer_or_skip(model, "native"), Request(REQUESTS[0].state, [Act.ASK] * 12)
+    proposer, request = proposer_or_skip(model, "native"), Request(REQUESTS[0].state, [ASK] * 12)
     proposer.propose([Request(request.state, [])])
     proposer.backend.tokens_per_step = 1
     run, forward = [], proposer.backend._forward
@@ -125,7 +127,7 @@ def test_guessing_saves_steps_and_changes_no_bit(model, monkeypatch):
         results = {}
         for most in (20, 1):
             proposer.backend.tokens_per_step = most
-            (results[most],) = proposer.propose([Request(REQUESTS[0].state, [Act.ASK] * 3, seed)])
+            (results[most],) = proposer.propose([Request(REQUESTS[0].state, [ASK] * 3, seed)])
         assert (results[20].tokens, results[20].utterances) == (results[1].tokens, results[1].utterances)
         assert torch.equal(results[20].embeddings, results[1].embeddings)
     assert steps.count(20) < 0.9 * steps.count(1)

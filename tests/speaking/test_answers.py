@@ -11,6 +11,8 @@ from chai_hf.dialogue.schema import Turn, parse_listing
 from chai_hf.dialogue.state import Act, Stage
 from chai_hf.speaking import plain, telling
 from chai_hf.speaking.answers import Answer, handoff, open_answers
+from chai_hf.speaking.naming import Item
+from chai_hf.speaking.phrases import PHRASES, draw
 
 
 def asked(*questions, conditions=(), **listing):
@@ -62,6 +64,11 @@ def test_an_extra_is_offered_or_declined():
     assert handoff(state, Move(Act.SAY)) == "terms"
 
 
+def drawn(*kinds):
+    phrases = [phrase for kind in kinds for phrase in PHRASES[kind]]
+    return {draw(phrase, Item("desk").words(), random.Random(seed)) for phrase in phrases for seed in range(8)}
+
+
 def test_its_own_plain_words_read_back_as_they_were_meant():
     state = state_of("I'll pay 150 if you hold it")
     answers = [
@@ -70,12 +77,10 @@ def test_its_own_plain_words_read_back_as_they_were_meant():
         for text in texts
         if "{}" not in text and "$T" not in text
     ]
-    for text in itertools.chain(
-        answers, *(plain._OBSTACLES[name] for name in ("scam", "person", "terms", "complaint"))
-    ):
+    for text in itertools.chain(answers, drawn("scam", "person", "terms", "complaint")):
         after = heard(state, Turn("seller", content=text))
         assert (after.ask, after.agreed, after.gone, after.stage) == (180, None, False, Stage.HAGGLING), text
     state = state_of("180 if you deliver")
-    for text in plain._CHECKS + plain._SLIPS:
+    for text in drawn("check", "slip"):
         after = heard(state, Turn("seller", content=text.replace("$P", "$180")))
         assert after.in_doubt and not after.is_agreed, text

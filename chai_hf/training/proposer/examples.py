@@ -20,7 +20,7 @@ from chai_hf.speaking.naming import item_of
 from chai_hf.speaking.occasions import COUNTERS, TALK, occasion
 from chai_hf.speaking.plain import phrase_kind
 from chai_hf.speaking.reasons import unused_reason
-from chai_hf.speaking.tactics import open_tactics
+from chai_hf.speaking.tactics import open_tactics, simplest_tactic
 from chai_hf.training.proposer.mending import tidy
 from chai_hf.training.proposer.written_replies import Example, Reply, Rows, as_written
 
@@ -53,7 +53,7 @@ def turns_as_logged(states: Sequence[State], prompter: BriefPrompter) -> Iterato
     for state, turn in zip(states, states[-1].turns, strict=False):
         if turn.role == SELLER and (text := script.turn_text(turn)):
             holding = _holds(state, turn)
-            mark = prompter.mark(state, SELLER, Aim(turn.act, holding, open_tactics(state, turn.act, holding)[0]))
+            mark = prompter.mark(state, SELLER, Aim(turn.act, holding, simplest_tactic(state, turn.act, holding)))
             lesson = _branched(prompter.lines(state), [(mark, prompter.words(text))], prompter)
             yield {name: lesson[name] for name in ("input_ids", "labels")}
 
