@@ -50,7 +50,7 @@ class ReaderLoss(torch.nn.Module):
         padded = torch.nn.utils.rnn.pad_sequence(tags, True, _IGNORED).to(tag.device)
         loss = functional.cross_entropy(intent, intents, label_smoothing=0.02)
         loss = loss + functional.binary_cross_entropy_with_logits(flags, raised) * len(FLAGS)
-        loss = loss + functional.cross_entropy(tag.transpose(1, 2), padded)
+        loss = loss + 4 * functional.cross_entropy(tag.transpose(1, 2), padded)  # a mean over all tokens is faint
         if figures:
             logits = torch.stack([role[row, places].mean(0) for row, places in figures])
             loss = loss + functional.cross_entropy(logits, torch.tensor(roles).to(role.device), label_smoothing=0.02)
