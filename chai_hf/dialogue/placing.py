@@ -8,7 +8,7 @@ from itertools import dropwhile, takewhile
 from chai_hf.dialogue.currencies import is_foreign
 from chai_hf.dialogue.fees import CARRIAGE
 from chai_hf.dialogue.keys import EXTRAS, fold
-from chai_hf.dialogue.reading import Amount, Reading
+from chai_hf.dialogue.reading import Amount, Question, Reading
 from chai_hf.dialogue.schema import BUYER, MIN_PRICE, SELLER, Listing, Turn
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, SLIP, Act, ReadTurn, Stage, State
 
@@ -21,6 +21,9 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     selling, listing = turn.role == SELLER, state.listing
     reading = _without_secrets(reading, listing) if listing.after_deal else reading
     text = " ".join(turn.content.split()) if reading.text is None else reading.text
+    unread = not selling and turn.type == "message" and not turn.price and reading.is_blank and len(text.split()) > 2
+    if unread and state.stage in (Stage.AGREED, Stage.SOLD):
+        reading = replace(reading, questions=(Question("other"),))  # after a deal, it is likely to be for the owner
     priced = {amount: price for amount in reading.amounts if (price := amount.price(state.asking, state.bid))}
     foreign = [amount for amount in priced if is_foreign(amount.currency, listing.currency)]
     price = next((priced[amount] for amount in reversed(priced) if amount not in foreign), None)

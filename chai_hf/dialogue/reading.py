@@ -126,6 +126,11 @@ class Reading:
         for remark in self.remarks:
             _check("remarks", remark, REMARKS)
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the reader made nothing of the turn."""
+        return self == Reading(sure=self.sure, text=self.text, fallback=self.fallback)
+
     def asks(self, *kinds: str) -> bool:
         """Whether it holds a question of one of these kinds."""
         return any(question.kind in kinds for question in self.questions)

@@ -20,11 +20,17 @@ _RAISED = {"scam": 0.3}
 """A flag is raised at even odds, but a scam sooner: to play along costs more than a needless handoff."""
 _ASSENT = ("take", "yes", "ack")
 _MILD = 0.2
+_DISSENT, _CLEAR_DISSENT = ("refuse", "withdraw", "leave"), 0.7
+"""A no can undo a deal, so it needs evidence as a yes does."""
 _GRANTS = (*TERMS, "inclusive")
 """A seller's flags. They are raised later than a buyer's, as a promise that is misread would be kept."""
 _RISKS = (*_GRANTS, "scam", "complaint", "language")
 _ANSWERED_BY_CODE = ("available", "price", "discount", "bot", "arrange", "total")
 _CONDITIONS = {name: name for name in TERMS} | {"freebie": "free items"}
+_WORD_START = re.compile(r"(?<![\w'])\w")
+_BREAK, _PAUSE = re.compile(r"[.?!](?!\d)"), re.compile(r"[,;]|\b(?:and|also)\b", re.I)
+_ALONE = re.compile(r"(?:^|(?<=[.?!] )|(?<=\band ))\w+(?:\?|,| and\b|$)")
+_LONGEST_GAP = 3
 _OF_THE_LIST = re.compile(r"(?: off| less)?(?: of| from| than)? (?:the |your |my )?(?:list|original|advertised)", re.I)
 
 
@@ -63,7 +69,8 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     raised = [flag for flag in (_GRANTS if selling else FLAGS) if flags[flag] > _RAISED.get(flag, 0.5) + 0.25 * selling]
     if "language" in raised:
         intent, raised = "none", ["language"]
-    intent = "none" if intent == "gone" and not selling else intent
+    faint = intent in _DISSENT and sum(intents[name] for name in _DISSENT) < _CLEAR_DISSENT
+    intent = "none" if faint or (intent == "gone" and not selling) else intent
     amounts, price_chance = _amounts(text, list_price, figures, chances)
     backing_out = intents["withdraw"] + intents["leave"]
     assent = sum(intents[name] for name in _ASSENT) if intent in _ASSENT else 1.0
@@ -133,26 +140,29 @@ def _proposed(figure: Figure, role: dict[str, float], text: str, list_price: flo
 
 
 def _questions(text: str, chances: Chances) -> list[tuple[str, str]]:
-    """Each run of whole words that is tagged as a question."""
-    tags = chances.tags.softmax(-1)
-    runs: list[list[int]] = []
-    inside, offsets = False, chances.tokens.offsets
-    for at, (start, end) in enumerate(offsets):
-        if start == end:
-            continue
-        within_word = at > 1 and offsets[at - 1][1] == start and text[start - 1 : start + 1].isalnum()
-        if not within_word:
-            was_inside, inside = inside, bool(tags[at, 0] < 0.5)
-            opens = tags[at, TAGS.index("opens fact")] + tags[at, TAGS.index("opens visit")] > 0.5
-            after_a_question = text[:start].rstrip().endswith("?") and text[start] != "?"
-            if inside and (opens or after_a_question or not was_inside):
-                runs.append([])
-        if inside:
-            runs[-1].append(at)
-    asked = []
+    """Each question's kind and words. A stray word that is tagged beside a whole question is none."""
+    tags, offsets = chances.tags.softmax(-1), chances.tokens.offsets
+    runs, asked = _runs(text, offsets, tags), []
     for run in runs:
-        mean, words = tags[run].mean(0), text[offsets[run[0]][0] : offsets[run[-1]][1]]
-        if len(re.sub(r"\W", "", words)) > 1 and mean[0] < 0.3:
+        mean, start, end = tags[run].mean(0), offsets[run[0]][0], offsets[run[-1]][1]
+        words = text[start : end + len(re.split(r"[^\w']", text[end:])[0])]
+        stray = len(runs) > 1 and " " not in words and not _ALONE.match(text, start)
+        if len(re.sub(r"\W", "", words)) > 1 and mean[0] < 0.35 and not stray:
             visit = mean[TAGS.index("opens visit")] + mean[TAGS.index("visit")] > (1 - mean[0]) / 2
             asked.append(("visit" if visit else "fact", words))
     return asked[:MAX_QUESTIONS]
+
+
+def _runs(text: str, offsets: list[tuple[int, int]], tags: torch.Tensor) -> list[list[int]]:
+    """The first token of each word of each question. Words that the tags skip do not end one, but a break does."""
+    runs: list[list[int]] = []
+    for at, (start, _) in enumerate(offsets):
+        if not _WORD_START.match(text, start) or offsets[at][1] == start or tags[at, 0] >= 0.5:
+            continue
+        opens = tags[at, TAGS.index("opens fact")] + tags[at, TAGS.index("opens visit")] > 0.5
+        gap = text[offsets[runs[-1][-1]][1] : start] if runs else "."
+        new = opens and not re.search(r"\bor\b", gap, re.I) and (_PAUSE.search(gap) or len(runs[-1] if runs else ()) > 2)
+        if new or _BREAK.search(gap) or len(gap.split()) > _LONGEST_GAP:
+            runs.append([])
+        runs[-1].append(at)
+    return runs

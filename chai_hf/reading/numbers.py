@@ -41,6 +41,7 @@ _IMPLIED = re.compile(
     r"|(?=(?:hundred|thousand)\b)"
 )
 _FRACTION = re.compile(rf" and a half\b| point ({_ONES_WORD})\b")
+_AND_A_HALF = re.compile(r" and a half\b(?![ -](?:hour|day|week|month|year))")
 _HUNDRED = re.compile(r"[ -]?hundred\b")
 _SCALE = re.compile(rf"[ -]?({'|'.join(_SCALES)})\b(?! (?:total|piano|cherokee|caravan|prix)\b)")
 _MILLION_LETTER = re.compile(r"m\b")
@@ -95,6 +96,8 @@ def _read_number(text: str, start: int) -> tuple[float, int] | None:
     while (scale := _SCALE.match(text, end)) and _SCALES[scale[1]] < ceiling:
         ceiling = _SCALES[scale[1]]
         total, value, end = total + value * ceiling, 0.0, scale.end()
+        if half := _AND_A_HALF.match(text, end):
+            return total + ceiling / 2, half.end()
         joiner = _JOINER.match(text, end)
         rest = _read_group(text, joiner.end()) if joiner else None
         if rest is None or rest[0] >= ceiling or _counts_something(text, rest):

@@ -8,6 +8,7 @@ tokenizer.json
 import hashlib
 import json
 import os
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -43,6 +44,7 @@ _FIRST_LABELS = {"intents": INTENTS, "flags": FLAGS[: FLAGS.index("arrange")], "
 SURE_FROM = 0.8
 """The evidence that a deal needs, for a reader that has not been calibrated."""
 _PLAIN_REMARK = 30
+_QUESTION_WORD = re.compile(r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I)
 _LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
@@ -160,8 +162,7 @@ class Reader:
 
     def _reading(self, meaning: Meaning, answered: tuple[Question, ...]) -> Reading:
         reading = replace(meaning.reading, questions=(*meaning.reading.questions, *answered))
-        understood = reading != Reading(sure=reading.sure, text=reading.text)
-        if not understood and self._knows_small_talk and _asks_something(str(reading.text)):
+        if reading.is_blank and self._knows_small_talk and _asks_something(str(reading.text)):
             reading = replace(reading, questions=(Question("other"),))
         return replace(reading, sure=reading.sure and meaning.evidence >= self.sure_from)
 
@@ -214,7 +215,7 @@ def _text(content: str) -> str:
 
 def _asks_something(text: str) -> bool:
     """Whether words that fit no label are worth the owner's time: "hmm" and "??" are not."""
-    return len(words(text)) >= (2 if "?" in text else _PLAIN_REMARK)
+    return len(words(text)) >= (2 if "?" in text or _QUESTION_WORD.match(text) else _PLAIN_REMARK)
 
 
 def _own_words(text: str, listing: Listing) -> str:

@@ -109,7 +109,7 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     for question in reading.questions:
         quotes = _quotes(question, state)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
-            quotes = [quote for quote in quotes if not _contradicts(quote, extras, state)]
+            quotes = [quote for quote in quotes if _bears_on(quote, extras, state)]
             covered = bool(quotes)
         answers += quotes if question.kind == "terms" or not about_fees else []
         if question.kind in ("fact", "describe") and (question.partly or not quotes):
@@ -159,9 +159,13 @@ def _needs_arranging(state: State, move: Move, dealt: bool) -> bool:
     return state.asks("arrange") and not answered and (move.price is None or not (is_on_price(state) or state.in_doubt))
 
 
-def _contradicts(quote: Answer, extras: list[str], state: State) -> bool:
-    allowed = state.allowed.intersection(extras)
-    return bool(allowed) and any(extra_kind(text) not in allowed or NEGATION.search(text) for text in quote.details)
+def _bears_on(quote: Answer, extras: list[str], state: State) -> bool:
+    """Whether a passage is about the extras that are asked for, and denies none that is allowed."""
+    (text,), allowed = quote.details, state.allowed.intersection(extras)
+    if allowed:
+        return extra_kind(text) in allowed and not NEGATION.search(text)
+    named = any(re.search(EXTRAS[extra], text, re.I) for extra in extras)
+    return not extras or named or bool(CARRIAGE.intersection(extras) and _COLLECTION.search(text))
 
 
 def _quotes(question: Question, state: State) -> list[Answer]:
