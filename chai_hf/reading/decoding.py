@@ -161,7 +161,9 @@ def _runs(text: str, offsets: list[tuple[int, int]], tags: torch.Tensor) -> list
             continue
         opens = tags[at, TAGS.index("opens fact")] + tags[at, TAGS.index("opens visit")] > 0.5
         gap = text[offsets[runs[-1][-1]][1] : start] if runs else "."
-        new = opens and not re.search(r"\bor\b", gap, re.I) and (_PAUSE.search(gap) or len(runs[-1] if runs else ()) > 2)
+        new = (
+            opens and not re.search(r"\bor\b", gap, re.I) and (_PAUSE.search(gap) or len(runs[-1] if runs else ()) > 2)
+        )
         if new or _BREAK.search(gap) or len(gap.split()) > _LONGEST_GAP:
             runs.append([])
         runs[-1].append(at)

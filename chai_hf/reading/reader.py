@@ -44,7 +44,9 @@ _FIRST_LABELS = {"intents": INTENTS, "flags": FLAGS[: FLAGS.index("arrange")], "
 SURE_FROM = 0.8
 """The evidence that a deal needs, for a reader that has not been calibrated."""
 _PLAIN_REMARK = 30
-_QUESTION_WORD = re.compile(r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I)
+_QUESTION_WORD = re.compile(
+    r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I
+)
 _LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256

@@ -24,10 +24,13 @@ _ABOUT_PRICE = re.compile(
     re.I,
 )
 _SUBJECTS = {
-    "It's in": r"(?:(?:very|really|near|overall|still) )*(?:good|great|excellent|perfect|mint|fair|pristine|like.new)"
-    r"(?: \w+)? (?:condition|shape|order)\b",
+    "It's in": r"(?:(?:very|really|near|overall|still) )*"
+    r"(?:good|great|nice|excellent|perfect|mint|fair|pristine|like.new)(?: \w+)? (?:condition|shape|order)\b",
     "It's": r"(?:still )?in (?:[\w-]+ ){1,3}(?:condition|shape|order)\b|(?:located|situated|made (?:of|from|in|by))\b"
     r"|(?:brand new|like new|(?:factory )?unlocked|(?:barely|hardly|lightly|gently) used)(?=$|[,;]| and | with | in )",
+    "It has": r"(?:(?:only|about|around|just) )?\d[\d,.]*k? (?:\w+ )?(?:miles|drawers|shelves|bedrooms?|speeds|gears)\b"
+    r"(?! (?:from|to|away|per|of|an?)\b)"
+    r"|no (?:\w+ ){0,2}(?:issues|problems|scratches|dents|stains|rips|cracks|damage)\b",
     "It": r"(?:(?:also|still|only) )?(?:has|comes|includes|works|runs|rides|drives|needs|fits|measures|weighs|does)\b",
 }
 """Listings leave the subject out, and a chat message does not."""
@@ -78,6 +81,11 @@ def as_sentence(text: str) -> str:
 def names_a_floor(text: str) -> bool:
     """Whether the owner gives their lowest price away in a passage."""
     return bool(_NAMES_A_FLOOR.search(text))
+
+
+def is_whole_sentence(text: str) -> bool:
+    """Whether a passage opens with its subject, as the fragments of a list of features do not."""
+    return bool(re.match(r"(?:it|this|these|they|there|the|i|we|my|our|she|everything|all)\b", text, re.I))
 
 
 def _is_text(text: str) -> bool:

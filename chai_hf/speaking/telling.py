@@ -7,11 +7,12 @@ from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import TOTAL, State
 from chai_hf.reading.statements import bare
 from chai_hf.speaking.answers import Answer, closing_answers, open_answers
-from chai_hf.speaking.passages import as_sentence
+from chai_hf.speaking.naming import item_of
+from chai_hf.speaking.passages import as_sentence, is_whole_sentence
 
 PHRASES = {
     "bot": ["I'm an automated assistant, answering for the owner.", "This is the owner's automated assistant."],
-    "available": ["It's still available.", "It is still for sale.", "It is still available."],
+    "available": ["{item_is} still available.", "{item_is} still for sale.", "Good news, {item_is} still available."],
     "unlisted": [
         "I don't have that detail, so I'll ask the owner.",
         "I'm not sure about that, but I'll ask the owner for you.",
@@ -21,6 +22,9 @@ PHRASES = {
     "unlisted more": ["I'll ask the owner about the rest.", "I'm not sure about the rest, so I'll ask the owner."],
     "other": ["I'll pass that on to the owner, who can reply here.", "I'll ask the owner to get back to you on that."],
     "offered": ["I can offer {}.", "I'm able to offer {}."],
+    "promised an extra": ["That's included, as promised."],
+    "highlights": ["Sure! The main points: {}.", "Of course. A few highlights: {}.", "Happy to! In short: {}."],
+    "overview": ["Sure!", "Of course!", "Happy to!"],
     "charged": ["I can offer {}.", "I'm able to offer {}."],
     "promised": ["As promised, that comes with {}.", "It comes with {}, as promised."],
     "declined": ["I can't promise {}, but I'll ask the owner.", "I can't offer {} myself, so I'll ask the owner."],
@@ -45,11 +49,15 @@ def answer_wordings(answer: Answer, state: State) -> list[list[str]]:
     kind, details = answer.kind, answer.details
     if kind in ("listed", "noted", "after_deal"):
         title = bare(state.listing.title)
-        return [[f'It\'s listed as "{text}".' if text == title else as_sentence(text)] for text in details]
+        told = [f'It\'s listed as "{text}".' if text == title else as_sentence(text) for text in details]
+        return _overview(told) if kind == "listed" and _only_describes(state) else [[text] for text in told]
+    item = item_of(state.listing.title, state.listing.category)
+    item_is = f"the {item.name} {'are' if item.plural else 'is'}" if item.name else "it's"
     names = _EXTRAS | ({} if kind == "declined" else {"free items": "an extra"})
     named = (" or " if kind == "declined" else " and ").join(names.get(detail, detail) for detail in details)
     variant = f"{kind} {'with' if kind == 'total' and details else named}"
-    return [[phrase.format(named) for phrase in PHRASES.get(variant, PHRASES[kind])]]
+    wordings = (phrase.format(named, item_is=item_is) for phrase in PHRASES.get(variant, PHRASES[kind]))
+    return [[text[0].upper() + text[1:] for text in wordings]]
 
 
 def answer_places(state: State) -> list[list[str]]:
@@ -65,6 +73,17 @@ def lead(state: State, seed: int = 0, before: Sequence[list[str]] = ()) -> str:
 def tail(state: State, move: Move) -> str:
     """What follows the words of a move, whoever wrote them."""
     return _chosen([place for item in closing_answers(state, move) for place in answer_wordings(item, state)], state, 0)
+
+
+def _only_describes(state: State) -> bool:
+    return {question.kind for turn in state.unanswered for question in turn.reading.questions} == {"describe"}
+
+
+def _overview(told: list[str]) -> list[list[str]]:
+    """Fragments such as "Covered carports" read as a list, and whole sentences as they are."""
+    if all(map(is_whole_sentence, told)):
+        return [PHRASES["overview"], *([text] for text in told)]
+    return [[phrase.format("; ".join(text.rstrip(".!") for text in told)) for phrase in PHRASES["highlights"]]]
 
 
 def _chosen(places: list[list[str]], state: State, seed: int) -> str:

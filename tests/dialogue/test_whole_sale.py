@@ -107,3 +107,14 @@ def test_a_rivals_bid_is_a_floor_that_is_not_named():
 def test_the_listing_outranks_the_chat():
     assert max(price for price, _ in outcomes(*COUNTERED, buyer(asks=["price"]), price=155)) == 155
     assert after(buyer(), seller(intent="gone"), buyer(180), available=True).stage == Stage.CONFIRMING
+
+
+def test_what_is_not_understood_after_a_deal_goes_to_the_owner():
+    found = replies(*DEALT, buyer(text="Sent it over, check your app"))
+    assert fields(found, "type", "handoff", "agreed_price") == {("message", "arrange", 170)}
+
+
+def test_a_passage_on_another_subject_does_not_answer_for_an_extra():
+    asked = buyer(conditions=["delivery"], asks=[Question("terms", ["Two drawers"])])
+    found = replies(asked, description="Two drawers.")
+    assert fields(found, "handoff") == {("terms",)} and not any("drawers" in reply["content"] for reply in found)

@@ -157,3 +157,11 @@ def test_collecting_at_the_ask_puts_the_ask_forward():
 @pytest.mark.parametrize("bid, list_price", [(185, 180), (5200, 5000), (1289061, 1249999)])
 def test_a_bid_above_the_list_price(bid, list_price):
     assert read_price(f"Would you take {bid:,}?", list_price) == bid
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("two grand and a half", [2500]), ("a million and a half", [1.5e6]), ("2k and a half hour drive", [2000])],
+)
+def test_a_half_after_a_scale(text, values):
+    assert [number.value for number in find_numbers(text)][:1] == values

@@ -72,7 +72,7 @@ def drawn(*kinds):
 def test_its_own_plain_words_read_back_as_they_were_meant():
     state = state_of("I'll pay 150 if you hold it")
     answers = [
-        text.format("Sold as is for $90")
+        text.format(item_is="the desk is")
         for texts in telling.PHRASES.values()
         for text in texts
         if "{}" not in text and "$T" not in text
