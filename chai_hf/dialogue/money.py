@@ -74,6 +74,8 @@ def _parse_text(value: str, decimal: str | None) -> float:
     misgrouped = match and not decimal and "." not in readings and re.search(r",\d{3}$", match[2])
     if not match or not readings or misgrouped:
         raise ValueError(f"cannot read {value[:40]!r} as an amount; write it like 1250.50")
+    if len(set(readings.values())) > 1 and text.strip().endswith(tuple("-–—")):  # "1.250,-" has no fraction
+        readings = {".": max(readings.values())}
     if len(set(readings.values())) > 1 and "." in match[2] and not match[3]:
         raise AmbiguousAmount(f"{value!r} is ambiguous; write {readings[',']} or {readings['.']:.2f}")
     return float(readings.get(".", readings.get(",", 0)) * (1000 if match[3] else 1)) * (-1 if match[1] == "-" else 1)

@@ -43,6 +43,7 @@ def test_a_price_is_written_as_people_do_and_reads_back(currency, written):
         ("18,000円", 18_000, "JPY"),
         ("50000원", 50_000, "KRW"),
         ("Fr. 1'250.--", 1250, "Fr"),
+        ("1.250,- €", 1250, "€"),
         ("Rs. 1,500/-", 1500, "Rs"),
         ("R 1 250", 1250, "ZAR"),
         ("$180 USD", 180, "$"),
