@@ -55,6 +55,8 @@ def test_editors_see_every_export():
         "data.transitions:Transition",
         "dialogue.state:Act",
         "evaluation.metric:PATH",
+        "model.backends.tree:Backend",
+        "model.critic:ChaiCriticOutput",
         "reading.transcript:read_states",
         "speaking.meaning:Case",
         "speaking.meaning:Guard",

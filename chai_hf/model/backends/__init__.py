@@ -1,0 +1,1 @@
+"""The released path of `chai_hf.model.proposer.backends`."""
