@@ -75,6 +75,10 @@ def button(page, name):
     return page.get_by_role("button", name=name)
 
 
+def top(page, part):
+    return page.locator(part).bounding_box()["y"]
+
+
 def fill(page, **fields):
     for label, text in fields.items():
         field(page, label).fill(text)
@@ -110,7 +114,8 @@ def test_two_visitors_haggle_apart_and_text_stays_text(visit):
     expect(phone.locator(".turn.buyer")).to_have_text(["Hello from a phone"])
     assert first.evaluate("window.hacked") is None
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
-    assert phone.locator("#message").evaluate("box => box.getBoundingClientRect().bottom + scrollY") < 900
+    assert phone.locator("#message").evaluate("box => box.getBoundingClientRect().bottom + scrollY") < 700
+    assert phone.evaluate("[...document.querySelectorAll('label')].every(box => box.scrollWidth <= box.clientWidth)")
     assert phone.locator("#why").bounding_box()["width"] > 280
 
 
@@ -174,10 +179,12 @@ def test_a_whole_sale_with_a_fee_and_the_owner(visit, steady):
     expect(page.locator("#why")).to_contain_text("<b>warm")
     say(page, "Can you come at 7?")
     expect(page.locator(".handoff q")).to_have_text("Can you come at 7?")
+    assert top(page, "#talk") < top(page, "#owner") < top(page, "#message")
     fill(page, **{"As the owner": "Seven suits me."})
     page.locator("#owner").get_by_role("button").click()
     expect(page.locator(".turn.owner")).to_have_text("Owner: Seven suits me.")
     expect(field(page, "As the owner")).to_have_value("")
+    assert top(page, "#message") < top(page, "#owner")
     press(page, "Accept $150")
     expect(page.locator("#talk")).to_contain_text("Deal at $150, or $175 with delivery.")
     say(page, "I'm by the door")
@@ -198,6 +205,7 @@ def test_a_raised_floor_warns_of_a_pending_offer_and_a_sale_keeps_the_candidates
     say(page, "Would you take 100?")
     fill(page, Price="180", Floor="175")
     expect(page.locator("#warning")).to_contain_text("pending offer of $170, which is below $175")
+    assert 0 < top(page, "#warning") - field(page, "Floor").bounding_box()["y"] < 120
     fill(page, Price="170", Floor="")
     expect(page.locator(".warning")).to_have_count(0)
     button(page, "Accept $170").click()

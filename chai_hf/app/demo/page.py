@@ -66,28 +66,33 @@ def _panel(html: str = "", elem_id: str | None = None) -> gr.HTML:
     return gr.HTML(html, elem_id=elem_id, css_template=STYLE)
 
 
-def _listing_form() -> dict[str, Any]:
+def _listing_form() -> tuple[dict[str, Any], gr.HTML]:
+    """The fields by name, and the place under the floor for a warning."""
     form = {
         "title": gr.Textbox(EXAMPLE["title"], label="Title"),
         "description": gr.Textbox(EXAMPLE["description"], label="Description", lines=2),
     }
-    for name, label, when in (("notes", "Notes", "to a buyer who asks"), ("after_deal", "After the deal", "only then")):
-        form[name] = gr.Textbox("\n".join(EXAMPLE[name]), label=label, info=f"Told {when}; one a line.", lines=2)
+    for name, label, info in (
+        ("notes", "Notes", "Facts for a buyer who asks, one on each line."),
+        ("after_deal", "After the deal", "Facts that are told only once there is a deal."),
+    ):
+        form[name] = gr.Textbox("\n".join(EXAMPLE[name]), label=label, info=info, lines=2)
     with gr.Row():
         form["price"] = gr.Textbox(str(EXAMPLE["price"]), label="Price", min_width=90)
         form["floor"] = gr.Textbox("", label="Floor", placeholder=f"{DEFAULT_FLOOR:.0%}", min_width=90)
         form["currency"] = gr.Textbox("", label="Currency", placeholder="auto", min_width=90)
+    warning = _panel(elem_id="warning")
     with gr.Row():
         for kind in CHARGED:
             fee = str(EXAMPLE["fees"].get(kind, ""))
             form[kind] = gr.Textbox(fee, label=f"{kind.title()} fee", placeholder="none", min_width=90)
     form["pace"] = gr.Radio(list(PACES), value="normal", label="Pace", info="How soon you want it sold.")
     form["extras"] = gr.CheckboxGroup(list(EXTRAS), label="The seller may promise", info="A fee allows its extra too.")
+    form["best_bid"] = gr.Textbox("", label="Another buyer's bid", placeholder="none")
     with gr.Row():
-        form["best_bid"] = gr.Textbox("", label="Another buyer's bid", placeholder="none", min_width=150)
-        form["reserved"] = gr.Checkbox(False, label="Reserved for another", min_width=110)
-        form["available"] = gr.Checkbox(True, label="Still available", min_width=110)
-    return form
+        form["reserved"] = gr.Checkbox(False, label="Reserved for another", min_width=140)
+        form["available"] = gr.Checkbox(True, label="Still available", min_width=140)
+    return form, warning
 
 
 class _Page:
@@ -97,10 +102,9 @@ class _Page:
         self.seller = seller
         self.visit = gr.BrowserState(None, storage_key="chai-hf")
         self.edits = gr.BrowserState(None, storage_key="chai-hf-form")
-        _panel(f"{PAGE_STYLE}<h1 style='margin: 0'>Haggle with a CHAI seller</h1>")
+        _panel(f"{PAGE_STYLE}<h1>Haggle with a CHAI seller</h1>")
         with gr.Row():
             with gr.Column(scale=3, min_width=280, elem_id="buyer"):
-                gr.Markdown("## The dialogue")
                 self.talk = _panel(talk_view(), elem_id="talk")
                 self.status = _panel(status_view(), elem_id="status")
                 self.message = gr.Textbox(
@@ -125,9 +129,8 @@ class _Page:
                 )
                 self.start = gr.Button("Start a new dialogue", size="md")
             with gr.Column(scale=2, min_width=280):
-                gr.Markdown("## The listing\nFloor and pace are private. Edits count from the next turn.")
-                self.warning = _panel(elem_id="warning")
-                self.form = _listing_form()
+                gr.Markdown("**The listing.** Floor and pace are private. Edits count from the next turn.")
+                self.form, self.warning = _listing_form()
         gr.Markdown("## Why this reply")
         with gr.Row():
             with gr.Column(min_width=280):

@@ -20,7 +20,7 @@ STYLE = """
 .handoff, .warning { margin: 0 0 6px 12px; padding-left: 8px; font-size: 13px;
                      border-left: 3px solid var(--color-accent); }
 .scroll { max-height: 280px; overflow: auto; }
-.talk { height: min(420px, 55vh); overflow-y: auto; display: flex; flex-direction: column-reverse;
+.talk { height: min(480px, 50vh); overflow-y: auto; display: flex; flex-direction: column-reverse;
         padding: 12px; border: 1px solid var(--border-color-primary); border-radius: var(--block-radius); }
 .talk > div { flex: 1 0 auto; }
 .talk, td:last-child { overflow-wrap: anywhere; }
@@ -30,6 +30,10 @@ table, tr, td, th { border-color: var(--border-color-primary) !important; }
 # For Gradio's own parts. It is in the page, since only `launch` takes a style sheet.
 PAGE_STYLE = """<style>
 .html-container { padding: 0 !important; }
+h1 { margin: 0 !important; font-size: min(26px, 5.5vw) !important; }
+/* While a handoff waits, the owner's box stands right below it. */
+#buyer > #talk, #buyer:has(.handoff:last-child) > :has(#owner) { order: -1; }
+#buyer:has(.handoff:last-child) > :has(#owner) { border-color: var(--color-accent); }
 h1, h2, h3, b, th, button.md { font-family: system-ui, sans-serif; }  /* the bold of the theme lacks most letters */
 :is(#message, #owner) textarea:not(.validation-error) { border: 1px solid var(--border-color-primary); }
 :is(#message, #owner) textarea { margin-right: 8px; border-radius: var(--input-radius); }
