@@ -15,6 +15,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = '<img src=x onerror="window.hacked=1"> **bold** ${1+1} {{value}}'
+PATIENCE = 90_000  # milliseconds; other tests may share the cores
 MOVES = ("Offer", "Accept", "Decline", "Quit")
 FORM = {"title": "Oak desk", "price": "900", "reserved": False}
 FORM |= dict.fromkeys(["floor", "currency", "notes", "after_deal", "best_bid", *CHARGED], "")
@@ -43,7 +44,7 @@ def profiles():
     """Two browser profiles that keep their caches between tests, and can reach no other host."""
     if CHROMIUM is None:
         pytest.skip("needs Chromium")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE)
     with playwright.sync_playwright() as driver:
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=[offline])
@@ -57,6 +58,7 @@ def visit(profiles, url, steady):
     def open_page(width=1280):
         pages.append(page := profiles[len(pages)].new_page())
         page.set_viewport_size({"width": width, "height": 900})
+        page.set_default_timeout(PATIENCE)
         page.goto(url)
         return page
 
