@@ -15,6 +15,7 @@ from chai_hf.speaking.telling import answer_places
 
 _DRAWS, _RUN = 20, 4
 _HELLOS = ["Hi!", "Hello!", "Hi there!", "Hello there!"]
+_AGAIN = "(as I mentioned|as I said|like I said)(| earlier| before| above)"
 _WELL = ["All good here, thanks.", "Doing well, thanks for asking.", "Doing well, thank you."]
 
 
@@ -60,11 +61,13 @@ def plain_replies(
         kinds.append("formal deal" if act == Act.AGREE else "formal")
     reason = unused_reason(state) if tactic == "reason" else None
     named = item_of(state.listing.title, state.listing.category).words() | {"reason": reason.clause if reason else ""}
-    opening, echoing = courtesies(state) + answer_places(state), []
+    opening, said, echoing = courtesies(state) + answer_places(state), earlier_replies(state), []
     for _ in range(_DRAWS):
         own = " ".join(draw(rng.choice(PHRASES[kind]), named, rng) for kind in kinds if kind)
         text = " ".join(filter(None, [*map(rng.choice, opening), own]))
-        if count := echoes(own, state) + (tuple(words(text)) in earlier_replies(state)):
+        if repeated := tuple(words(text)) in said:
+            text = f"{draw(_AGAIN, {}, rng)}: {text}"
+        if count := echoes(own, state) + repeated + (tuple(words(text)) in said):
             echoing.append((count, text))
         else:
             yield text

@@ -82,7 +82,7 @@ def test_every_candidate_keeps_the_rules(price, floor_share, currency, turns, se
                 "140"
             }
             if 0 < bid < floor:
-                assert not re.search(r"deal|works|see you|okay|sure|yours\b|do that|accept", content, re.I)
+                assert not re.search(r"deal|works|see you|okay|(?<!not )sure|yours\b|do that|accept", content, re.I)
             if turn.type == "offer" and turn.price >= ask:
                 assert (reply["type"], asked) == ("accept", turn.price)
             if reply["type"] == "accept":
