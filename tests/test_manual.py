@@ -35,6 +35,11 @@ def test_readme(run, shipped_seller, capsys):
 def test_using(run, shipped_seller):
     names = run("docs/using.md")
     assert [reply["price"] for reply in names["replies"]] == [names["reply"]["price"]] * 2
+    assert (names["sale"]["status"], names["sale"]["agreed_price"]) == ("sold", 130)
+
+
+def test_hugging_face(run, shipped_seller):
+    assert run("docs/hugging-face.md")["seller"](dialogue("Would you take 120?"))["price"] > 120
 
 
 def test_owners_rules(run, shipped_seller):
