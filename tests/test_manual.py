@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from fastapi.testclient import TestClient
 from support import ROOT, dialogue, offer, says
 
 from chai_hf.data.rewards import dialogue_rewards
@@ -58,6 +59,11 @@ def test_training(run, shipped_seller, tmp_path):
         names = run("docs/training.md")
     assert names["trainer"].state.global_step == 50 and names["estimate"]["low"] < names["estimate"]["high"]
     assert (tmp_path / "my-critic/model.safetensors").is_file()
+
+
+def test_serving(run, shipped_seller):
+    with TestClient(run("docs/serving.md")["app"]) as client:
+        assert client.get("/health").is_success and client.get("/metrics").status_code == 401
 
 
 def test_own_logs(run, tmp_path):

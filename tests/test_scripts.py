@@ -5,7 +5,7 @@ import sys
 
 from support import ROOT, TINY_RECIPE, python
 
-from benchmarks import precision, replies
+from benchmarks import database, loop, precision, replies
 from chai_hf.app.cli import main
 from recipes import compare
 
@@ -34,3 +34,19 @@ def test_the_benchmarks_print_their_figures(sellers, monkeypatch, capsys):
     out = capsys.readouterr().out
     assert all(figure in out for figure in ("one reply:", "a batch of 2:", "peak memory", "the limit:"))
     assert abs(float(re.findall(r"\(([-+][\d.]+)%\)", out)[0])) < 1
+
+
+def test_the_database_benchmark_prints_a_rate_for_each_database(sellers, postgres, monkeypatch, capsys):
+    given = ["--dataset", "sample", "--model", sellers["llama"], "--writers", "1", "--seconds", "0", "--replies", "2"]
+    monkeypatch.setattr(sys, "argv", ["benchmark", *given])
+    database.main()
+    assert len(re.findall(r"\| (?:SQLite|PostgreSQL) \| (?:yes|no) \| 1 \| \d+ \|", capsys.readouterr().out)) == 4
+
+
+def test_the_loop_serves_trains_and_compares(sellers, tmp_path, monkeypatch, capsys):
+    given = ["--model", sellers["llama"], "--logged", "12", "--compared", "8", "--others", "4"]
+    monkeypatch.setattr(sys, "argv", ["benchmark", *given, "--output_dir", str(tmp_path)])
+    monkeypatch.setattr(loop, "train", lambda flags: main(["train", *flags, "--config", "sample", *TINY_RECIPE]))
+    loop.main()
+    out = capsys.readouterr().out
+    assert all(part in out for part in ("of which explored", "split at random", "a true difference of"))

@@ -58,8 +58,12 @@ class FactFinder:
 
     def __init__(self, network: ReaderNetwork, tokenizer: Any) -> None:
         self.network, self.tokenizer = network, tokenizer
-        self._encoded = lru_cache(maxsize=32)(self._encode)
-        self.clear = self._encoded.cache_clear
+        self._listed, self._told = (lru_cache(maxsize=size)(self._encode) for size in (32, 256))
+
+    def clear(self) -> None:
+        """Forget what it has encoded."""
+        self._listed.cache_clear()
+        self._told.cache_clear()
 
     def answer(self, asked: Sequence[tuple[Asked, Sources]]) -> list[Question]:
         """A `Question` for each."""
@@ -77,7 +81,9 @@ class FactFinder:
         listing = sources.listing
         noted = tuple(text for note in listing.notes for text in statements(note))
         listed = (normalise(listing.title), *noted, *statements(listing.description))[:MAX_STATEMENTS]
-        groups = [self._encoded(own, listing.title) for own in (listed, tuple(map(" ".join, sources.told))) if own]
+        groups = [self._listed(listed, listing.title)]
+        if told := [self._told((" ".join(each),), listing.title) for each in sources.told]:  # each turn adds only a few
+            groups.append((Encoded.joined([one for one, _ in told]), torch.cat([kinds for _, kinds in told])))
         texts = [*listed, *(text for _, text in sources.told)]
         logits = torch.cat([self.network.match(question, encoded)[0] for encoded, _ in groups])
         kinds = dict(zip(KINDS, torch.cat([kinds for _, kinds in groups]).T, strict=True))

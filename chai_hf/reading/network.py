@@ -82,6 +82,12 @@ class Encoded:
         width = int(self.mask[rows].sum(1).max())
         return Encoded(self.ids[rows, :width], self.hidden[rows, :width], self.mask[rows, :width])
 
+    @classmethod
+    def joined(cls, texts: Sequence["Encoded"]) -> "Encoded":
+        """Single texts as one batch."""
+        parts = ([getattr(text, name)[0] for text in texts] for name in ("ids", "hidden", "mask"))
+        return cls(*(pad_sequence(part, batch_first=True) for part in parts))
+
     def pooled(self) -> torch.Tensor:
         """Each text's mean state."""
         return self.hidden.sum(1) / self.mask.sum(1, keepdim=True)

@@ -13,10 +13,12 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from fastapi.testclient import TestClient
 from support import ROOT, TINY_RECIPE, offer
 
 from chai_hf import load_dialogues
 from chai_hf.app.cli import main
+from chai_hf.app.service import server
 
 COPIES = [ROOT.parent / "shared/cases/exports/marketplace.csv", ROOT / "tests/data/exports/marketplace.csv"]
 EXPORTS = list({path.read_bytes(): path for path in COPIES if path.exists()}.values())  # equal ones run once
@@ -56,7 +58,12 @@ def learned_from(seller):
 
 @pytest.mark.parametrize("export", EXPORTS)
 def test_check_train_serve_and_train_again(export, sellers, tmp_path, monkeypatch, capsys):
-    check, train, serve, reply, outcome, check_log, train_again = commands_of_the_page()
+    def eight_buyers(app, *_):
+        with TestClient(app) as client:
+            for name in range(8):
+                curl(client, reply, id=name)
+
+    check, train, serve, reply, outcome, check_log, train_again, serve_both, report = commands_of_the_page()
     monkeypatch.chdir(Path(shutil.copy(export, tmp_path)).parent)
 
     assert main(check) == 0 and "kept 60 of 60" in capsys.readouterr().out
@@ -80,4 +87,7 @@ def test_check_train_serve_and_train_again(export, sellers, tmp_path, monkeypatc
         (row["id"], len(row["messages"]), row["outcome"], row["sold_price"]) for row in load_dialogues("chats.db")
     ]
     assert logged == [("a1", 2, "deal", 165), ("a2", 4, "deal", 180), ("a3", 4, "no_deal", None)]
+    monkeypatch.setattr(server, "run", eight_buyers)
+    assert main([*serve_both, "--port", "0"]) == main(report) == 0
+    assert re.search("my-seller-2 against my-seller, .* too few to tell", capsys.readouterr().out)
     assert main(["eval", "--dataset", "chats.db", "--sellers", "ceiling", "--buyers", "rule", "--episodes", "1"]) == 0

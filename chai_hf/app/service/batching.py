@@ -45,13 +45,14 @@ class Batcher:
     async def running(self) -> AsyncIterator[None]:
         """Answer requests for as long as this is open."""
         self._arrived = asyncio.Event()
-        with ThreadPoolExecutor(self._threads, "seller") as pool:
-            workers = [asyncio.create_task(self._work(pool)) for _ in range(self._threads)]
-            try:
-                yield
-            finally:
-                for worker in workers:
-                    worker.cancel()
+        pool = ThreadPoolExecutor(self._threads, "seller")
+        workers = [asyncio.create_task(self._work(pool)) for _ in range(self._threads)]
+        try:
+            yield
+        finally:
+            for worker in workers:
+                worker.cancel()
+            pool.shutdown(wait=False)  # nobody is left to hear the reply to a batch that is still running
 
     async def submit(self, job: Job) -> Any:
         """The result for one job. Raises `asyncio.QueueFull`, or whatever answering it alone raised.
