@@ -7,6 +7,7 @@ import time
 from argparse import Namespace
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -26,6 +27,11 @@ def stages(seller: Any) -> dict[str, tuple[Any, str]]:
     """The parts of a reply, each with its method that does the work."""
     parts = {"reader": (seller.reader, "read_batch"), "proposer": (seller.proposer, "propose")}
     return parts | ({"guard": (seller.guard, "reasons")} if seller.model.config.wording == "natural" else {})
+
+
+def is_worded(seller: Any, dialogue: dict[str, Any]) -> bool:
+    """Whether the language model samples for this reply. The baseline always does, so no other is fair to it."""
+    return bool(seller.proposer.request(seller.preprocess(dialogue)[1], UTTERANCES, True, 0).aims)
 
 
 def afresh(seller: Any, batch: list[dict[str, Any]]) -> float:
@@ -94,10 +100,11 @@ def main() -> None:
     arguments.add_argument("--replies", type=int, default=32, help="dialogues to time, alone and in batches")
     arguments.add_argument("--padded", action="store_true", help="also time the baseline as one padded batch")
     args = arguments.parse_args()
-    warm_up, *dialogues = awaiting_reply(args.dataset, 1 + max(args.replies, BATCH))
+    seller, count = load_seller(args), 1 + max(args.replies, BATCH)
+    worded = (item for item in awaiting_reply(args.dataset, 4 * count) if is_worded(seller, item))
+    warm_up, *dialogues = islice(worded, count)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         memory = pool.apply(peak_memory, (args, dialogues))
-    seller = load_seller(args)
     baseline, backend = Baseline(seller), seller.proposer.backend
     context = statistics.mean(len(baseline.prompt(dialogue)) for dialogue in dialogues)
     print(f"{machine()}\n{seller.model.config.base_model} on {seller.device}, by the {backend.name} backend")

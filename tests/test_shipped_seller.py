@@ -4,11 +4,13 @@ from statistics import fmean
 from support import dialogue
 
 from benchmarks.reading import as_input, faults, read_cases
-from chai_hf import DEFAULT_MODEL, ChaiCriticConfig, load_dialogues
+from chai_hf import DEFAULT_MODEL, ChaiCriticConfig, ChaiNegotiationPipeline, load_dialogues
 from chai_hf.evaluation.arena import make_scenarios, play
 from chai_hf.evaluation.buyers import SCRIPTED_BUYERS
 from chai_hf.evaluation.fitted_buyer import FittedBuyer
 from chai_hf.evaluation.sellers import PipelineSeller, PlainSeller
+from chai_hf.speaking.meaning import Guard
+from chai_hf.speaking.tactics import TACTICS
 from chai_hf.training.configs import read_config
 
 
@@ -20,14 +22,31 @@ def test_it_is_small_and_was_trained_with_its_config():
     assert read_config("seller").items() <= recorded.items()
 
 
-def test_the_proposer_answers_in_its_own_words(shipped_seller):
-    reply = shipped_seller(dialogue("Does it have any scratches?"), wording="natural")
-    assert "scratch" in reply["content"] and '"' not in reply["content"] and reply["source"] == "proposer"
+def test_a_fact_is_the_owners_and_the_talk_of_the_price_is_the_proposers(shipped_seller):
+    reply = shipped_seller(dialogue("Does it have any scratches? I could pay $120."))
+    assert reply["content"].startswith("A small scratch on the top.") and reply["source"] == "proposer"
+
+
+def test_counters_differ_in_tactic_and_pass_the_real_guard(shipped_seller):
+    reply = shipped_seller(dialogue("I'm a student, so money is tight. Would you take $120?"), return_candidates=True)
+    worded = [item for item in reply["candidates"] if item["source"] == "proposer"]
+    assert isinstance(shipped_seller.guard, Guard) and shipped_seller.model.config.wording == "natural"
+    assert {item["tactic"] for item in reply["candidates"]} >= set(TACTICS)
+    assert len({item["tactic"] for item in worded} & set(TACTICS)) >= 2
+    assert all("solid oak" in item["content"] for item in reply["candidates"] if item["tactic"] == "reason")
+
+
+def test_the_real_guard_stops_an_invented_fact_and_a_promise(shipped_seller):
+    texts = ["It's solid mahogany, so I can do $P.", "I'll deliver it for free at $P.", "How about $P?"]
+    seller = ChaiNegotiationPipeline(shipped_seller.model, proposer=lambda *_: texts)
+    reply = seller(dialogue("Would you take $120?"), return_candidates=True)
+    sent = " ".join(item["content"] for item in reply["candidates"])
+    assert "How about" in sent and "mahogany" not in sent and "deliver" not in sent
 
 
 def test_each_of_several_questions_is_answered(shipped_seller):
     asked = dialogue("how wide is it? any scratches? can i pay by venmo", notes=["Cash or Venmo only."])
-    assert all(word in shipped_seller(asked, wording="natural")["content"] for word in ("140", "scratch", "Venmo"))
+    assert all(word in shipped_seller(asked)["content"] for word in ("140", "scratch", "Venmo"))
 
 
 def test_the_conversations(shipped_seller):

@@ -10,7 +10,7 @@ from benchmarks import wording as benchmark
 from chai_hf import ChaiNegotiationPipeline, Question, Reading
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import Act
-from chai_hf.model.proposer.prompt import BriefPrompter
+from chai_hf.model.proposer.prompt import BriefPrompter, TacticPrompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.brief import brief_of, stances
 from chai_hf.speaking.candidates import CandidateMaker, Utterance
@@ -177,6 +177,21 @@ def test_the_prompt_of_script_2(seller):
         "Item: Oak desk\nBuyer: Scratched? Age? Fact, it is gold end\n"
         f"Fact: {SCRATCH}\nTell: ask the owner\nYou counter:"
     )
+
+
+def test_the_prompt_of_script_3_shows_no_question_that_code_answers(seller):
+    prompter = TacticPrompter(seller.tokenizer, 512)
+    shown = [prompter.lines(state(bid(150, text))) for text in ("I'm a student", "Scratched?")]
+    assert [seller.tokenizer.decode(sum(lines, ())[1:]) for lines in shown] == [
+        "Item: the desk\nBuyer: I'm a student\n",
+        "Item: the desk\n",
+    ]
+
+
+def test_five_samples_cover_each_stance_and_three_tactics_of_a_lower_price(seller):
+    aims = TacticPrompter(seller.tokenizer, 512).plan(state(bid(150)).public(), 5, True, random.Random(0))
+    assert {aim[:2] for aim in aims} == {(Act.ASK, False), (Act.ASK, True), (Act.AGREE, None)}
+    assert len({aim.tactic for aim in aims if aim.holding is False}) == 3
 
 
 def test_replies_that_differ_only_in_price_count_as_shared():

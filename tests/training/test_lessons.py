@@ -1,5 +1,6 @@
 import random
 import shutil
+from itertools import islice
 
 import pytest
 import torch
@@ -7,25 +8,49 @@ from support import ROOT, dialogue, says
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from chai_hf.data.transitions import read_log
-from chai_hf.model.proposer.prompt import IGNORED, BriefPrompter
+from chai_hf.model.proposer.prompt import IGNORED, TacticPrompter
+from chai_hf.speaking.occasions import COUNTERS
+from chai_hf.speaking.phrases import PHRASES
 from chai_hf.training.proposer.examples import brief_lessons
 from chai_hf.training.proposer.sft import LessonCollator, _model_inputs, can_pack
-from chai_hf.training.proposer.written_replies import Rows
+from chai_hf.training.proposer.written_replies import Reply, Rows
 
-PRICED = ("quote", "hold", "counter", "agree")
+PRICED = (*COUNTERS, "quote", "agree", "confirm")
 
 
-def test_every_written_reply_names_its_price_as_its_act_requires():
-    examples = Rows(None, random.Random(0)).examples()
-    assert len(examples) > 700
-    for act, text in (reply for example in examples for reply in example.replies):
-        assert text.count("$") == text.count("$P") == (act in PRICED) and text[-1] in '.!?"', text
+def test_every_written_reply_names_its_price_as_its_occasion_requires():
+    for example in islice(Rows(None, random.Random(0)).examples(), 1_000):
+        assert not set("{}|(") & set(example.brief.buyer.replace(":(", ""))
+        for reply in example.replies:
+            priced = reply.kind.split()[0] in PRICED
+            assert reply.text.count("$") == reply.text.count("$P") == priced, reply
+            assert reply.kind in PHRASES and reply.text[-1] in ".!?" and not set("{}|(") & set(reply.text), reply
+
+
+def test_the_buyer_and_the_reply_speak_of_the_same_thing(tmp_path):
+    (tmp_path / "talk.tsv").write_text("act\titem\tbuyer\treplies\nchat\tDesk\tFor my {kin}\tGood for your {kin}!\n")
+    (tmp_path / "phrases.tsv").write_text("kind\ttexts\nkin\tson|dad\n")
+    examples = list(islice(Rows(tmp_path, random.Random(0)).examples(), 20))
+    pairs = {("son" in item.brief.buyer.lower(), item.replies[0].text) for item in examples}
+    assert pairs == {(True, "Good for your son!"), (False, "Good for your dad!")}
+
+
+def test_rows_that_were_written_for_script_2_are_still_learned(tmp_path):
+    rows = "greet\tOak desk\tHello\tHi there! Any questions?\ncounter\tOak desk\t$N?\tHow about $P?\n"
+    (tmp_path / "talk.tsv").write_text(f"act\titem\tbuyer\treplies\n{rows}")
+    (tmp_path / "phrases.tsv").write_text("kind\ttexts\nhold\tStill $P, mate.\n")
+    (tmp_path / "answers.tsv").touch()
+    with pytest.warns(UserWarning, match="answers.tsv is not learned"):
+        old = Rows(tmp_path, random.Random(0))
+    replies = {reply for example in islice(old.examples(), 2) for reply in example.replies}
+    assert replies == {Reply("greet", "Any questions?"), Reply("counter question", "How about $P?")}
+    assert old.phrase("hold plain", {}) == "Still $P, mate."
 
 
 def test_peoples_words_are_learned_only_where_they_keep_the_rules(backbones):
     tokenizer = AutoTokenizer.from_pretrained(backbones["llama"])
     chat = dialogue("Would you take $100?", says("i could go down to $165. free delivery. it is gold plated"))
-    taught = brief_lessons(read_log([chat]), BriefPrompter(tokenizer, 512), 4_000)
+    taught = brief_lessons(read_log([chat]), TacticPrompter(tokenizer, 512), 4_000)
     learned = tokenizer.decode([label for lesson in taught for label in lesson["labels"] if label != IGNORED])
     assert " I could go down to $P.\n" in learned and "gold plated" not in learned and "Item:" not in learned
     assert sum(len(lesson["input_ids"]) for lesson in taught) < 4_400

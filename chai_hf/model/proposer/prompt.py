@@ -76,7 +76,7 @@ class Prompter:
 
     def prompt(self, state: State) -> list[int]:
         """The context and the first of the seller's marks, for sampling by other means."""
-        aim = Aim(*next(iter(stances(state)), (Act.SAY, None)))
+        aim = next(iter(self.plan(state, 1, True, random.Random(0))), Aim(Act.SAY))
         return list(sum(self.lines(state), ()) + self.mark(state, SELLER, aim))
 
     def opening(self, role: str, act: Act | None, text: str = "") -> Tokens:
