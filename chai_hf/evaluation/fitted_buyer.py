@@ -1,7 +1,7 @@
 """A buyer whose bids, acceptance and leaving are fitted to logged human buyers."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ import numpy as np
 
 from chai_hf.data.transitions import read_log
 from chai_hf.dialogue.money import round_price
+from chai_hf.dialogue.moves import IN_STEP
 from chai_hf.dialogue.schema import BUYER, SELLER
 from chai_hf.dialogue.state import State
+from chai_hf.evaluation.arena import MAX_ROUNDS
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
+from chai_hf.evaluation.markets import Habit
 from chai_hf.evaluation.players import read
 from chai_hf.model.critic.features import haggling
 
@@ -55,7 +58,7 @@ class FittedBuyer:
 
     @classmethod
     def shipped(cls) -> "FittedBuyer":
-        """The one fitted to training dialogues of CraigslistBargain that the shipped seller did not learn from."""
+        """The one fitted to CraigslistBargain's validation split, which the shipped seller did not learn from."""
         return cls(**json.loads(_SHIPPED.read_text(encoding="utf-8")))
 
     @classmethod
@@ -110,7 +113,26 @@ class FittedBuyer:
             return formal("quit")
         return take_ask(state) if choice == "accept" or price >= state.ask else bid_message(price, state, rng)
 
-    def _chances(self, situations: list[list[float]]) -> np.ndarray:
+    def revenue(self, habit: Habit, targets: np.ndarray) -> float:
+        """What a script earns from one such buyer for each target, a share of the list price, all at once.
+
+        Every script meets the same luck. This is fast enough to tune a script by.
+        """
+        rng, count = np.random.default_rng(0), len(targets)
+        ask, bid = np.ones(count), (rng.choice(self.openings, count) * targets).clip(max=1)
+        left, earned, most = np.full(count, 1 - self.leaves_early), np.zeros(count), np.ones(count)
+        for bids in range(1, MAX_ROUNDS):
+            gap, taken = ask - bid, (bid >= habit.enough) | (bids >= habit.last) | (bid >= ask)
+            earned, left = earned + left * taken * bid, left * ~taken
+            conceded = np.minimum(habit.share * gap, most)
+            ask, given = ask - conceded, conceded / gap.clip(min=1e-9)
+            counter, accept, _ = self._chances(np.stack(_inputs(ask, bid, targets, bids, given), 1)).T
+            earned, left = earned + left * accept * ask, left * counter
+            step = (rng.choice(self.steps, count) + self.returns * given).clip(0, 1) * (ask - bid)
+            bid, most = bid + step, IN_STEP * step if habit.in_step else most
+        return float(earned.mean())
+
+    def _chances(self, situations: Any) -> np.ndarray:
         return _softmax(np.array(situations)[:, : len(self.weights)] @ self.weights)
 
 
@@ -121,10 +143,14 @@ def _given(state: State) -> float:
 
 
 def _situation(state: State, target: float) -> list[float]:
+    ask, bid, target = (price / state.listing.price for price in (state.ask, state.bid or 0.0, target))
+    return list(map(float, _inputs(ask, bid, target, len(haggling(state)[0]), _given(state))))
+
+
+def _inputs(ask: Any, bid: Any, target: Any, bids: int, given: Any) -> Sequence[Any]:
     """The ask against the target and the bid, how far the seller has come down, the bids, and the last concession."""
-    gaps = (state.ask - target, state.ask - (state.bid or 0.0), state.listing.price - state.ask)
-    bids = sum(turn.role == BUYER and turn.price is not None for turn in state.turns)
-    return [1.0, *(5 * min(1.0, max(-1.0, gap / state.listing.price)) for gap in gaps), min(bids, 6) / 2, _given(state)]
+    gaps = (5 * np.clip(gap, -1, 1) for gap in (ask - target, ask - bid, 1 - ask))
+    return np.broadcast_arrays(1.0, *gaps, min(bids, 6) / 2, given)
 
 
 def _observe(dialogues: Iterable[Mapping[str, Any]]) -> _Behaviour:

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from chai_hf.dialogue.money import format_price
-from chai_hf.dialogue.moves import Move
+from chai_hf.dialogue.moves import IN_STEP, Move
 from chai_hf.dialogue.schema import BUYER
 from chai_hf.dialogue.state import Act
 from chai_hf.evaluation.arena import MAX_ROUNDS, Scenario, play
@@ -53,22 +53,30 @@ Range = tuple[float, float]
 
 
 class Habit(NamedTuple):
-    """A script: give up `share` of the gap each turn; take a bid of `enough` of the list price, or the `last` bid."""
+    """A script: give up `share` of the gap each turn; take a bid of `enough` of the list price, or the `last` bid.
+
+    With `in_step` it keeps the owner's rule that the ask falls in step with the buyer's raises.
+    """
 
     share: float
     enough: float
     last: int
+    in_step: bool = False
 
-    def answer(self, ask: float, bid: float, bids: int) -> float:
-        """The next ask; the bid itself to take it."""
-        return bid if bid >= self.enough or bids >= self.last else ask - self.share * (ask - bid)
+    def answer(self, ask: float, bids: Sequence[float]) -> float:
+        """The next ask; the latest bid itself to take it."""
+        if bids[-1] >= self.enough or len(bids) >= self.last:
+            return bids[-1]
+        most = IN_STEP * max(0.0, bids[-1] - max(bids[:-1])) if self.in_step and len(bids) > 1 else 1.0
+        return ask - min(most, self.share * (ask - bids[-1]))
 
     def __call__(self, dialogue: Mapping[str, Any]) -> dict[str, Any]:
         state, rng = read(dialogue)
         scale, bid = state.listing.price, state.bid or 0.0
         if state.buyer_offer is not None and state.buyer_offer >= state.ask:
             return plain_reply(state, Move(Act.ACCEPT, state.buyer_offer), rng)
-        price = max(bid, round(scale * self.answer(state.ask / scale, bid / scale, len(haggling(state)[0]))))
+        bids = [price / scale for price in haggling(state)[0]]
+        price = max(bid, round(scale * self.answer(state.ask / scale, bids))) if bids else state.ask
         return plain_reply(state, Move(Act.ASK if price > bid else Act.AGREE, price), rng)
 
 
@@ -131,13 +139,13 @@ class Buyers:
 
     def revenue(self, habit: Habit, buyer: tuple[float, ...], liked: Callable[[], bool] = lambda: True) -> float:
         """What a script earns from one buyer. `liked` says whether its next counter's words please."""
-        ask, bid = 1.0, buyer[0]
-        for bids in range(1, MAX_ROUNDS):
-            before, ask = ask, habit.answer(ask, bid, bids)
-            answer = bid if ask <= bid else self.answer(buyer, before, ask, bid, bids, liked())
+        ask, bids = 1.0, [buyer[0]]
+        while len(bids) < MAX_ROUNDS:
+            before, ask, bid = ask, habit.answer(ask, bids), bids[-1]
+            answer = bid if ask <= bid else self.answer(buyer, before, ask, bid, len(bids), liked())
             if answer is None or answer >= ask:
                 return answer or 0.0
-            bid = answer
+            bids.append(answer)
         return 0.0
 
 
@@ -173,14 +181,15 @@ class Market:
             message["price"] = None if message["role"] == BUYER and message["content"] else message["price"]
         return [{name: row[name] for name in ("id", "listing", "messages", "outcome", "sold_price")} for row in log]
 
-    def marks(self, played: Sequence[Scenario]) -> tuple[float, float]:
+    def marks(self, played: Sequence[Scenario], in_step: bool = False) -> tuple[float, float]:
         """What the logged sellers and the best script would earn from these scenarios' buyers.
 
         The script is tuned on other buyers, is told the kind of each, and always finds the words that they like.
         """
         tuning = [self._buyer(item.seed) for item in scenarios(1000, -1)]
+        scripts = [habit._replace(in_step=in_step) for habit in SCRIPTS]
         best = {
-            kind: max(SCRIPTS, key=lambda habit: sum(kind.revenue(habit, one) for of, one in tuning if of is kind))  # noqa: B023
+            kind: max(scripts, key=lambda habit: sum(kind.revenue(habit, one) for of, one in tuning if of is kind))  # noqa: B023
             for kind in self.kinds
         }
         buyers, rng = [self._buyer(item.seed) for item in played], random.Random(0)

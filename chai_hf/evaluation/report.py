@@ -52,15 +52,15 @@ def format_tables(results: Mapping[str, Any]) -> str:
     sellers = results["sellers"]
     first, pools = next(iter(sellers)), list(next(iter(sellers.values())))
     revenue = [
-        [seller, *(_cell(row[pool]["revenue"], pool in (SCRIPTED, ALL)) for pool in pools)]
+        [seller, *(cell(row[pool]["revenue"], pool in (SCRIPTED, ALL)) for pool in pools)]
         for seller, row in sellers.items()
     ]
     names = ("acceptance", "revenue", "price_given_deal", "turns", "violations", "revenue_difference")
     overall = [
-        [seller, *(_cell(row[ALL][name]) for name in names), str(row[ALL]["errors"])] for seller, row in sellers.items()
+        [seller, *(cell(row[ALL][name]) for name in names), str(row[ALL]["errors"])] for seller, row in sellers.items()
     ]
     if "humans" in results:
-        overall.append(["humans, as logged", *(_cell(results["humans"].get(name)) for name in names), "–"])
+        overall.append(["humans, as logged", *(cell(results["humans"].get(name)) for name in names), "–"])
     header = [
         "seller",
         "acceptance",
@@ -87,7 +87,8 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def _cell(estimate: Mapping[str, float | None] | None, interval: bool = True) -> str:
+def cell(estimate: Mapping[str, float | None] | None, interval: bool = True) -> str:
+    """A measure, with its interval."""
     if estimate is None or estimate["value"] is None:
         return "–"
     digits = 1 if abs(estimate["value"]) >= 2 else 3

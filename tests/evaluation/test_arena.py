@@ -137,7 +137,7 @@ def test_the_command_plays_everyone(sellers, tmp_path, capsys):
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
 def test_the_fitted_buyer_is_close_to_a_new_fit_on_held_out_humans():
-    shipped, log = FittedBuyer.shipped(), read_log(load_dialogues(CORPUS / "validation.json").select(range(150)))
+    shipped, log = FittedBuyer.shipped(), read_log(load_dialogues(CORPUS / "train.json").select(range(150)))
     for buyer in (shipped, FittedBuyer.fit(log)):
         assert buyer.returns > 0.1 and buyer.weights[-1][1] > buyer.weights[-1][2]
     closeness = shipped.closeness(log)

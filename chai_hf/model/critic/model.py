@@ -147,12 +147,17 @@ class ChaiCriticModel(PreTrainedModel):
         return ChaiCriticOutput(q_values, q_values.amin(-1), policy_q, policy_kl)
 
     def with_policy_prices(self, states: torch.Tensor, candidates: torch.Tensor) -> torch.Tensor:
-        """For BRAC, the candidates with each drawn price drawn again from the policy; otherwise as they are."""
+        """For BRAC, the candidates with each drawn price drawn again from the policy; otherwise as they are.
+
+        Under the rules none falls below the lowest of those drawn before, which the rules are known to allow.
+        """
         if self.price_policy is None:
             return candidates
         prices = self._within_range(self.price_policy(states).sample(candidates.shape[1:2]).T, states)
-        candidates = candidates.clone()
-        candidates[..., PRICE] = torch.where(candidates[..., DRAWN] > 0, prices, candidates[..., PRICE])
+        candidates, drawn = candidates.clone(), candidates[..., DRAWN] > 0
+        if self.config.rules:
+            prices = prices.maximum(candidates[..., PRICE].where(drawn, torch.inf).amin(1, keepdim=True))
+        candidates[..., PRICE] = torch.where(drawn, prices, candidates[..., PRICE])
         return candidates
 
     @torch.no_grad()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from chai_hf.dialogue.moves import Move, draw_prices, legal_moves
+from chai_hf.dialogue.moves import Move, draw_prices, legal_moves, lowest_counter
 from chai_hf.dialogue.schema import PACES
 from chai_hf.dialogue.state import Act, State
 from chai_hf.model.critic.features import candidate_rows, in_each_wording, move_rows, padded, state_features, worded
@@ -26,7 +26,8 @@ def counter_prices(
         return draw_prices(state, count, model.config.lowest_price_share, rng, rules)
     policy = model.price_policy(torch.as_tensor(state_features(state), device=model.device)[None])
     mean, spread = policy.loc.nan_to_num().clamp(0, 2).item(), policy.scale.nan_to_num().clamp(max=1).item()
-    return [rng.gauss(mean, spread) * state.listing.price for _ in range(count)]
+    lowest = lowest_counter(state) if rules else 0.0
+    return [max(lowest, rng.gauss(mean, spread) * state.listing.price) for _ in range(count)]
 
 
 def signs_in(model: ChaiCriticModel, texts: Sequence[str], state: State) -> np.ndarray:
