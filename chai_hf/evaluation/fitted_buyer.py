@@ -13,14 +13,15 @@ from chai_hf.dialogue.money import round_price
 from chai_hf.dialogue.moves import IN_STEP
 from chai_hf.dialogue.schema import BUYER, SELLER
 from chai_hf.dialogue.state import State
-from chai_hf.evaluation.arena import MAX_ROUNDS
+from chai_hf.evaluation.arena import MAX_ROUNDS, Scenario
 from chai_hf.evaluation.buyers import bid_message, formal, take_ask
-from chai_hf.evaluation.markets import Habit
+from chai_hf.evaluation.markets import SCRIPTS, Habit
 from chai_hf.evaluation.players import read
 from chai_hf.model.critic.features import haggling
 
 CHOICES = ("counter", "accept", "leave")
 _QUANTILES = np.linspace(0.025, 0.975, 20)
+_TUNING_BUYERS = 4000
 _SHIPPED = Path(__file__).with_name("fitted_buyer.json")
 
 
@@ -131,6 +132,12 @@ class FittedBuyer:
             step = (rng.choice(self.steps, count) + self.returns * given).clip(0, 1) * (ask - bid)
             bid, most = bid + step, IN_STEP * step if habit.in_step else most
         return float(earned.mean())
+
+    def best_script(self, scenarios: Sequence[Scenario], in_step: bool = False) -> tuple[Habit, float]:
+        """The one of `SCRIPTS` that earns most from such buyers with these scenarios' targets, and its revenue."""
+        targets = np.resize([item.buyer_target / item.listing["price"] for item in scenarios], _TUNING_BUYERS)
+        earned = {habit: self.revenue(habit, targets) for habit in (item._replace(in_step=in_step) for item in SCRIPTS)}
+        return max(earned.items(), key=lambda pair: pair[1])
 
     def _chances(self, situations: Any) -> np.ndarray:
         return _softmax(np.array(situations)[:, : len(self.weights)] @ self.weights)

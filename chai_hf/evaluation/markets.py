@@ -63,6 +63,11 @@ class Habit(NamedTuple):
     last: int
     in_step: bool = False
 
+    @property
+    def knows_bids(self) -> bool:
+        """In the arena it is told each bid, and never misreads one."""
+        return True
+
     def answer(self, ask: float, bids: Sequence[float]) -> float:
         """The next ask; the latest bid itself to take it."""
         if bids[-1] >= self.enough or len(bids) >= self.last:
