@@ -186,25 +186,25 @@ class Market:
             message["price"] = None if message["role"] == BUYER and message["content"] else message["price"]
         return [{name: row[name] for name in ("id", "listing", "messages", "outcome", "sold_price")} for row in log]
 
-    def marks(self, played: Sequence[Scenario], in_step: bool = False) -> tuple[float, float]:
-        """What the logged sellers and the best script would earn from these scenarios' buyers.
+    def marks(self, played: Sequence[Scenario]) -> tuple[float, float]:
+        """What the logged sellers and the best script would earn from these scenarios' buyers."""
+        rng, wording = random.Random(0), random.Random(1)
+        logged = fmean(
+            kind.revenue(_habit(rng), buyer, partial(_liked_as_logged, kind, wording))
+            for kind, buyer in (self._buyer(item.seed) for item in played)
+            for _ in range(20)
+        )
+        return logged, self.best_revenue(played)
 
-        The script is tuned on other buyers, is told the kind of each, and always finds the words that they like.
-        """
+    def best_revenue(self, played: Sequence[Scenario], in_step: bool = False) -> float:
+        """The best script is tuned on other buyers, is told the kind of each, and always finds words that they like."""
         tuning = [self._buyer(item.seed) for item in scenarios(1000, -1)]
         scripts = [habit._replace(in_step=in_step) for habit in SCRIPTS]
         best = {
             kind: max(scripts, key=lambda habit: sum(kind.revenue(habit, one) for of, one in tuning if of is kind))  # noqa: B023
             for kind in self.kinds
         }
-        buyers, rng = [self._buyer(item.seed) for item in played], random.Random(0)
-        wording = random.Random(1)
-        logged = fmean(
-            kind.revenue(_habit(rng), buyer, partial(_liked_as_logged, kind, wording))
-            for kind, buyer in buyers
-            for _ in range(20)
-        )
-        return logged, fmean(kind.revenue(best[kind], buyer) for kind, buyer in buyers)
+        return fmean(kind.revenue(best[kind], buyer) for kind, buyer in (self._buyer(item.seed) for item in played))
 
     def _buyer(self, seed: int) -> tuple[Buyers, tuple[float, ...]]:
         rng = random.Random(seed)

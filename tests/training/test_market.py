@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,20 +13,23 @@ from support import dialogue, offer, says
 from chai_hf import ChaiCriticConfig, ChaiCriticModel, ChaiTrainer, ChaiTrainingArguments, Reading, estimate_revenue
 from chai_hf.data.holdout import shares_dialogues, sketch
 from chai_hf.data.transitions import read_log
-from chai_hf.dialogue.moves import draw_prices, legal_moves
+from chai_hf.dialogue.moves import draw_prices, legal_moves, lowest_counter
 from chai_hf.dialogue.state import Act
 from chai_hf.evaluation import markets
 from chai_hf.evaluation.arena import play
 from chai_hf.evaluation.markets import MARKETS, revenue, scenarios
 from chai_hf.evaluation.sellers import PlainSeller
 from chai_hf.model.config import SellerSettings
+from chai_hf.model.critic.features import ACT, PRICE
 from chai_hf.model.critic.scoring import best_moves, score_candidates
 from chai_hf.reading.transcript import read_states
 from chai_hf.speaking.candidates import Candidate
+from chai_hf.training.buyers.imagined import LoggedBuyers
 from chai_hf.training.buyers.model import ACCEPT, LEAVE, RAISE, STAND, answers, groups
 from chai_hf.training.buyers.signs import BuyerSigns, Surprises
 from chai_hf.training.configs import parse_with_config
 from chai_hf.training.critic import choice
+from chai_hf.training.critic.preparation import prepare_table
 from chai_hf.training.proposer.train import ProposerArguments
 from chai_hf.training.recipe import RecipeArguments
 
@@ -194,3 +198,29 @@ def test_the_choice_leaves_a_bad_setting_and_keeps_what_is_pinned(log, tmp_path,
 def test_settings_are_chosen_only_on_request(flags, free):
     recipe, _, settings, _ = parse_with_config(CLASSES, flags.split())
     assert recipe.choose == free and settings.known_values == ("paper" not in flags)
+
+
+def test_training_backs_up_over_no_counter_that_the_rule_on_raises_forbids(tmp_path):
+    caved = dialogue(bid(100), says("", 170), bid(101), says("", 120), bid(120)) | {
+        "outcome": "deal",
+        "sold_price": 120,
+    }
+    table = prepare_table(untrained(), [caved], arguments(tmp_path, imagined_dialogues=0, num_prices=30), True)
+    first, following = (table[0][name] for name in ("candidates", "next_candidates"))
+    opening, later = (
+        {round(180 * row[PRICE].item()) for row in rows if row[ACT] == Act.ASK} for rows in (first, following)
+    )
+    assert min(opening) < 120 and later <= {168, 169, 170} and 170 in later
+
+
+def test_imagined_sellers_keep_the_rule_on_raises(log):
+    dialogues = LoggedBuyers(read_log(log, no_words), words=False).imagine(100)
+    steps = [pair for logged, _ in dialogues for pair in pairwise(logged.states) if pair[1].turns[-1].role == "seller"]
+    assert sum(after.ask < before.ask for before, after in steps) > 50
+    assert all(after.ask >= lowest_counter(before) for before, after in steps)
+
+
+@pytest.mark.parametrize("name", ["reciprocal", "demanding", "keen_or_browsing"])
+def test_the_rule_on_raises_costs_the_best_script_under_a_hundredth(name):
+    free, bound = (MARKETS[name].best_revenue(scenarios(500, 1), rule) for rule in (False, True))
+    assert free - bound < 0.01
