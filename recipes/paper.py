@@ -55,15 +55,15 @@ class LanguageModelSeller:
 def train(args: argparse.Namespace, published: list[str]) -> None:
     """One proposer, a critic over it for each method, and the default critic on the same dialogues."""
     data = ["--dataset", *args.dataset, *(["--max_dialogues", args.max_dialogues] if args.max_dialogues else [])]
-    paper = ["--config", "paper", *published]
+    paper, fewer = ["--config", "paper", *published], args.proposer_dialogues
     runs = {
-        "proposer": [*paper, "--proposer_only"],
+        "proposer": [*paper, "--proposer_only", *(["--max_dialogues", fewer] if fewer else [])],
         **{name: [*paper, "--method", name, "--proposer", args.output_dir / "proposer"] for name in METHODS},
         DEFAULT: ["--config", args.default_config, "--proposer", args.default_proposer],
     }
     for name, flags in runs.items():
         if not any((args.output_dir / name / file).exists() for file in (CONFIG, PROPOSER_RECORD)):
-            recipe.main(list(map(str, [*flags, *data, "--output_dir", args.output_dir / name])))
+            recipe.main(list(map(str, [*data, *flags, "--output_dir", args.output_dir / name])))
 
 
 def compare(args: argparse.Namespace, scenarios: list[Scenario]) -> dict[str, Any]:
@@ -106,6 +106,7 @@ def main() -> None:
     parser.add_argument("--dataset", nargs="+", default=["craigslist_bargain"], help="to train on")
     parser.add_argument("--eval_dataset", default="craigslist_bargain", help="where the arena's listings come from")
     parser.add_argument("--max_dialogues", type=int, help="train every seller on no more than this")
+    parser.add_argument("--proposer_dialogues", type=int, help="fine-tune the language model on no more than this")
     parser.add_argument("--num_utterances", type=int, default=5, help="for each turn, in training and in play")
     parser.add_argument("--default_config", default="seller", help="of the seller that stands beside the paper's")
     parser.add_argument("--default_proposer", default=DEFAULT_MODEL, help="of that seller")

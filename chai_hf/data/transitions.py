@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 from chai_hf.dialogue.moves import Move
@@ -29,12 +29,14 @@ class Logged:
 
 def read_log(dialogues: Iterable[Mapping[str, Any] | Logged], reader: Any = None) -> list[Logged]:
     """Read each dialogue once, in batches. Every later stage works on the result, which passes through unchanged."""
-    log, rest = [], iter(dialogues)
-    while batch := list(islice(rest, _AT_ONCE)):
-        parsed = [parse_dialogue(row) for row in batch if not isinstance(row, Logged)]
-        read = zip(parsed, read_turns(parsed, reader), strict=True)
-        log += [row if isinstance(row, Logged) else _logged(row, *next(read)) for row in batch]
-    return log
+    rows: list[Any] = list(dialogues)
+    parsed = {at: parse_dialogue(row) for at, row in enumerate(rows) if not isinstance(row, Logged)}
+    order = sorted(parsed, key=lambda at: parsed[at].listing.title)  # so that a listing's facts are encoded once
+    for start in range(0, len(order), _AT_ONCE):
+        places = order[start : start + _AT_ONCE]
+        for at, readings in zip(places, read_turns([parsed[at] for at in places], reader), strict=True):
+            rows[at] = _logged(rows[at], parsed[at], readings)
+    return rows
 
 
 def _logged(row: Mapping[str, Any], dialogue: Dialogue, readings: list[Reading]) -> Logged:
