@@ -7,6 +7,7 @@ from dataclasses import replace
 from chai_hf.chat.client import ChatClient, Shape
 from chai_hf.chat.orders import order, setting
 from chai_hf.chat.showing import tellable
+from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, must_confirm, status_after
 from chai_hf.dialogue.schema import Listing
 from chai_hf.dialogue.state import PRICE, TOTAL, Act, State
@@ -41,7 +42,7 @@ the listing gives it no ground, write a natural reply without it. Answer in JSON
 {{"locale": "en-US", "replies": [{{"tactic": "...", "text": "..."}}]}}"""
 
 _LONGEST = 2_000
-_WIDE_MARKS = re.compile("([，！？：；（）…])")
+_OWN_MARKS = re.compile("([，！？：；（）…ºª²³])")
 
 
 class _Reply(Shape):
@@ -61,7 +62,8 @@ def write(client: ChatClient, task: Task, ranked: Sequence[Move]) -> Draft:
     moves = [
         move for move in ranked if (move.act, holds(move, state), order(state, move)) == (best.act, holding, given)
     ]
-    persuading = best.price is not None and status_after(state, best)[1] is None and not must_confirm(state)
+    delicate = must_confirm(state) or state.asking < state.floor
+    persuading = best.price is not None and status_after(state, best)[1] is None and not delicate
     names = [name for name in TACTICS if name != "pickup" or name in open_tactics(state, Act.ASK, holding)]
     tactics = {name: TACTICS[name] for name in names[: min(task.count, len(names) if persuading else 2)]}
     shown = setting(state) | given | {"tactics": tactics, "never_write": list(task.banned_words)}
@@ -73,7 +75,7 @@ def write(client: ChatClient, task: Task, ranked: Sequence[Move]) -> Draft:
     utterances = [
         Utterance(best.act, text, holding, reply.tactic if persuading and reply.tactic in tactics else None, whole)
         for reply in answer.replies[: len(TACTICS)]
-        if len(reply.text) <= _LONGEST and (text := _tidy(reply.text, whole.locale, state.listing.currency))
+        if len(reply.text) <= _LONGEST and (text := _tidy(reply.text, whole.locale, state))
     ]
     if not utterances:
         raise client.unavailable("wrote no reply")
@@ -89,8 +91,12 @@ def _to_draw_on(state: State, move: Move) -> Listing:
     return replace(listing, notes=listing.notes + kept) if dealt else replace(listing, after_deal=kept)
 
 
-def _tidy(text: str, locale: str, currency: str) -> str:
-    """On one line, with its own script's punctuation, and with no second currency beside a placeholder."""
-    text = "".join(part if _WIDE_MARKS.fullmatch(part) else normalise(part) for part in _WIDE_MARKS.split(text))
+def _tidy(text: str, locale: str, state: State) -> str:
+    """On one line, with its own script's marks, the fees as its locale writes them, and no currency beside a mask."""
+    currency, words = state.listing.currency, map(_OWN_MARKS.split, text.split())
+    text = " ".join("".join(part if _OWN_MARKS.match(part) else normalise(part) for part in word) for word in words)
+    for _, fee in state.fees:
+        as_listed = rf"(?<![A-Z]){re.escape(format_price(fee, currency))}(?![.,]?\d)"
+        text = format_price(fee, currency, locale).join(re.split(as_listed, text))
     marks = "|".join(map(re.escape, sorted({*money_words(locale, currency), currency, *"€£¥"}, key=len, reverse=True)))
     return re.sub(rf"(?:[€£¥] ?)?(\$[PT])(?: ?(?i:{marks})(?![a-z]))?", r"\1", text)

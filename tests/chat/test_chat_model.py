@@ -89,6 +89,17 @@ def test_no_deal_rests_on_an_amount_that_is_not_in_the_message(build, server, te
     assert build()(dialogue(text))["status"] == "open"
 
 
+def test_a_fee_is_written_as_the_locale_has_it_and_marks_are_kept(build, server):
+    server.answer = Scripted(texts=["Al 2º B, €25; son 3 m²."], locale="es")
+    assert build()(dialogue("Hola", currency="EUR", fees={"delivery": 25}))["content"] == "Al 2º B, 25 €; son 3 m²."
+
+
+def test_an_unknown_fact_beside_a_request_goes_to_the_owner(build, server):
+    unknown = {"kind": "fact", "answers": [], "partly": False}
+    server.answer.meanings = {"Receipt? Deliver?": {"questions": [unknown], "conditions": ["delivery"]}}
+    assert build()(dialogue("Receipt? Deliver?", fees={"delivery": 25}))["handoff"] == "question"
+
+
 def test_only_a_seller_grants(build, server):
     claim, grant = "You promised delivery", "I can deliver it."
     server.answer.meanings = {text: {"conditions": ["delivery"]} for text in (claim, grant)}
