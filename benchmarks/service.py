@@ -78,7 +78,8 @@ async def beside_a_long_one(address: str, pool: Dialogues, fresh: Iterator[dict[
     """One caller sends short requests for as long as one of the most turns that are allowed takes."""
     turns = cycle(turn for dialogue in pool for turn in dialogue["messages"] if turn["type"] == "message")
     messages = [{"role": "buyer", "content": f"{next(turns)['content']} ({at})"} for at in range(MAX_TURNS)]
-    long, waits = asyncio.create_task(send(address, [next(fresh) | {"messages": messages}], 1)), []
+    long = asyncio.create_task(send(address, [next(fresh) | {"messages": messages}], 1))
+    waits: list[float] = []
     while not (waits and long.done()):
         waits += (await send(address, [next(fresh)], 1))[1]
     taken, _, replies = long.result()

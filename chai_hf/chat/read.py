@@ -86,7 +86,12 @@ _NO_CURRENCY = "XXX"
 """ISO's code for none. It is foreign to every listing."""
 
 if TYPE_CHECKING:
-    Intent = Purpose = Condition = Kind = Remark = Alert = str
+    Intent = str
+    Purpose = str
+    Condition = str
+    Kind = str
+    Remark = str
+    Alert = str
 else:
     Intent, Purpose, Condition, Kind, Remark = (Literal[x] for x in (INTENTS, PURPOSES, CONDITIONS, QUESTIONS, REMARKS))
     Alert = Literal[("none", *(alert for alert in ALERTS if alert != "language"))]

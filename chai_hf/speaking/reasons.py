@@ -69,7 +69,9 @@ _PRAISE = re.compile(
     r"|remodell?ed|renovated|upgraded|updated|restored|refinished|rebuilt|one owner|well.maintained"
     r"|works (?:great|perfectly|well)|sturdy|spacious|hardwood|granite|walking distance|comes with a new)\b"
 )
-_PERSONAL = re.compile(r"\b(?:i|my|me|we|our|us|you|your|sale|selling|rent|wear|scratch\w*|dents?)\b|[:;(!\d]|\. |^this")
+_PERSONAL = re.compile(
+    r"\b(?:i|my|me|we|our|us|you|your|sale|selling|rent|wear|scratch\w*|dents?)\b|[:;(!\d]|\. |^this"
+)
 _QUOTED_WORDS = range(3, 13)
 
 

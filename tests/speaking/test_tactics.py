@@ -46,7 +46,10 @@ def test_a_tactic_that_does_not_suit_is_not_offered(turns, listing, closed):
 
 @pytest.mark.parametrize(
     "text, tactic",
-    [("I can pick it up today", "pickup"), ("I have had a lot of bills this month and can't pay more", "understanding")],
+    [
+        ("I can pick it up today", "pickup"),
+        ("I have had a lot of bills this month and can't pay more", "understanding"),
+    ],
 )
 def test_the_first_tactic_mostly_takes_up_what_the_buyer_said(text, tactic):
     state = after(buyer(150, text=text))
@@ -82,7 +85,8 @@ def test_a_reason_is_outright_praise_of_the_whole_item(description, clauses):
 def test_every_phrase_is_whole_and_claims_no_lowest_price(kind):
     words = Item("chairs", plural=True).words() | {"reason": "they're solid oak"}
     for text in {draw(phrase, words, random.Random(seed)) for phrase in PHRASES[kind] for seed in range(30)}:
-        assert re.fullmatch(r"[A-Z$][^(){}|]*[.!?]", text) and not re.search(r"  | [.,]|final|lowest|too low", text), text
+        assert re.fullmatch(r"[A-Z$][^(){}|]*[.!?]", text), text
+        assert not re.search(r"  | [.,]|final|lowest|too low", text), text
 
 
 def test_a_formal_offer_responds_to_the_buyers_yes():

@@ -49,10 +49,11 @@ class ServiceLog:
     """
 
     def __init__(self, path: Location) -> None:
-        self.path: Any = path if is_address(path) else Path(path).expanduser().absolute()
+        file = Path(path).expanduser().absolute()
+        self.path: Any = path if is_address(path) else file
         if not is_address(path) and "://" in os.fspath(path):
             raise ValueError("--log: give the path of a file, or a postgresql:// address")
-        if not is_service_log(self.path) and self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
+        if not is_service_log(self.path) and file.exists() and (file.is_dir() or file.stat().st_size):
             raise ValueError(f"--log: {path} is not a log of `chai-hf serve`; give a new file")
         try:
             self._engine = open_for_writing(self.path)
@@ -61,7 +62,7 @@ class ServiceLog:
         except DatabaseError as error:
             fix = "give a database that is running" if is_address(path) else "give a new file in a folder that exists"
             raise OSError(f"--log: cannot write to {shown(path)} ({cause(error)}); {fix}") from None
-        self._file = None if is_address(path) else self.path.stat()
+        self._file = None if is_address(path) else file.stat()
         self.readings = Readings(self)
 
     def add_replies(self, answered: Iterable[tuple[Any, ...]]) -> list[bool]:
