@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
 CORPUS = ROOT.parent / "shared/data/craigslist_bargain"
 TINY_RECIPE = ["--max_dialogues", "20", "--max_eval_dialogues", "4", "--max_steps", "20", "--logging_steps", "10"]
 TINY_RECIPE += ["--head_size", "32", "--lora_rank", "4", "--max_reply_tokens", "8", "--disable_tqdm", "true"]
+TINY_RECIPE += ["--wording", "strict"]  # the default would download the guard's model
 
 DESK = {"title": "Oak desk", "price": 180, "description": "Solid oak, 140 cm wide. A small scratch on the top."}
 

@@ -88,5 +88,5 @@ def test_revenue_is_set_beside_the_best_script(sellers, monkeypatch, capsys):
     given = ["--dataset", "sample", "--model", sellers["llama"], "--rounds", "1", "--paces", "fast"]
     monkeypatch.setattr(sys, "argv", ["benchmark", *given])
     revenue.main()
-    rows = re.findall(r"^\| (\D+?) +\| (0\.\d+) ±", capsys.readouterr().out, re.M)
+    rows = re.findall(r"^\| ([^|]+?) +\| (0\.\d+) ±", capsys.readouterr().out, re.M)
     assert [name for name, _ in rows] == ["the best script", "taking the first bid", "ours, fast"]

@@ -18,7 +18,6 @@ def test_it_is_small_and_was_trained_with_its_config():
     assert sum(path.stat().st_size for path in Path(DEFAULT_MODEL).iterdir()) <= 15e6
     config = ChaiCriticConfig.from_pretrained(DEFAULT_MODEL)
     recorded = config.training["proposer"]["settings"] | config.to_dict() | config.training["settings"]
-    recorded["num_utterances"] = 0
     assert read_config("seller").items() <= recorded.items()
 
 

@@ -48,8 +48,9 @@ def test_the_clean_file(expected):
         **dict.fromkeys(["id", "fees", "reserved_for", "best_bid"]),
     }
     assert expected[1]["messages"][2:4] == [
-        {"role": "seller", "type": "message", "content": "Sorry, 1,100 is as far as I can go.", "price": None},
-        {"role": "buyer", "type": "offer", "content": "", "price": 649.99},
+        {"role": "seller", "type": "message", "content": "Sorry, 1,100 is as far as I can go.", "price": None}
+        | {"by": None},
+        {"role": "buyer", "type": "offer", "content": "", "price": 649.99, "by": None},
     ]
 
 

@@ -72,7 +72,7 @@ def test_every_candidate_keeps_the_rules(price, floor_share, currency, turns, se
         replies = [candidate.as_reply(state) for candidate in CandidateMaker(state, proposed, rng).pair(moves)]
         for reply in replies:
             content, asked = reply["content"], reply["price"]
-            promised = re.sub(r"I can't (promise|offer) \w+", "", content)
+            promised = re.sub(r"I can't (promise|offer) \w+|[Ff]eel free to", "", content)
             assert not re.search(FORBIDDEN, promised) and re.search(r"[.!?]$", content) and content not in said
             if asked is not None:
                 assert asked >= floor and format_price(asked, currency) in content

@@ -15,7 +15,7 @@ from chai_hf import ChaiCriticModel, load_dialogues
 from chai_hf.dialogue.state import Act
 from chai_hf.model.backbone import context_limit
 from chai_hf.model.proposer.adapter import adapter_weights
-from chai_hf.model.proposer.prompt import BriefPrompter
+from chai_hf.model.proposer.prompt import TacticPrompter
 from chai_hf.reading.transcript import read_states
 from chai_hf.training import recipe, resources
 from chai_hf.training.configs import read_config, shipped_configs
@@ -175,7 +175,7 @@ def test_a_lora_on_the_top_blocks_has_the_loss_of_a_plain_pass(kind, backbones, 
     model = ChaiCriticModel.from_pretrained(tmp_path)
     assert {re.search(r"\d", name)[0] for name in adapter_weights(model.language_model)} == {"1"}
     assert not model.language_model.use_kernels  # a GPU would download them
-    prompter = BriefPrompter(model.tokenizer, context_limit(model.config.text_config, 512))
+    prompter = TacticPrompter(model.tokenizer, context_limit(model.config.text_config, 512))
     total = count = 0
     for lesson in lessons(load_dialogues("sample", split="validation").select(range(4)), prompter):
         labelled = sum(label >= 0 for label in lesson["labels"])
