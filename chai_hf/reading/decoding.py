@@ -77,6 +77,7 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     evidence = price_chance * (1 - backing_out) if price_chance else assent
     evidence = min(evidence, flags["commits"]) if price_chance or intent in _ASSENT else evidence
     hidden = not selling and any(flags[flag] > SUSPICIOUS and flag not in raised for flag in _RISKS)
+    hidden = hidden or (not selling and SUSPICIOUS < flags["inclusive"] < 1 - SUSPICIOUS)  # it moves the price by a fee
     if intent in ("take", "yes") and not price_chance and intents["ack"] > _MILD:
         intent = "ack"
     reading = Reading(

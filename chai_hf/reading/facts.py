@@ -19,6 +19,8 @@ ANSWERED = 0.5
 ON_CONDITION = 0.15
 """A question about faults shares few words with its answer, so a statement on condition answers it from this chance."""
 _DEFECT, _NOISE = 0.4, 0.8
+_TITLE = 1.5
+"""Taken off the title's log odds. The buyer has read it, so it seldom holds what they ask."""
 _MOST_DEFECTS = 6
 _OVERVIEW = "What is it, and what condition is it in?"
 
@@ -89,6 +91,8 @@ class FactFinder:
         kinds = dict(zip(KINDS, torch.cat([kinds for _, kinds in groups]).T, strict=True))
         noise = kinds["noise"].sigmoid() > _NOISE
         noise[: 1 + len(noted)] = False
+        noise |= torch.tensor([text.endswith("?") for text in texts])
+        logits[0] -= _TITLE
         old = torch.tensor([bool(asked.before) and fold(text) in fold(sources.said) for text in texts])
         if asked.kind == "describe":  # the title would only repeat the question
             ranked = (kinds["best"] + 0.1 * logits)[: len(listed)].argsort(descending=True).tolist()

@@ -8,8 +8,10 @@ from chai_hf.reading.text import normalise, sentences
 MAX_WORDS = 30
 MAX_STATEMENTS = 300
 
-# Also where a break was lost: after a full stop with no space, or before a capital that only opens sentences.
+# Also before a row of emoji or a hashtag, and where a break was lost: after a full stop with no space, or before a
+# capital that only opens sentences.
 _LINE_BREAK = re.compile(
+    r"\s(?=[\U0001F300-\U0001FAFF]{2}|#[a-z]{3})|"
     r"[\n\r•*|]+|\s[-–]\s|(?<=[a-z]{2}[.!])(?=[A-Z][a-z])|(?<=[a-z)]) (?=(?:The|This|These|It|My|We|Everything|There"
     r"|Has|Comes|Includes|Please|Email|Call|Text|Asking|Selling|If|Thanks)\b(?! [A-Z]))"
 )

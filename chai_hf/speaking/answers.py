@@ -69,8 +69,8 @@ def closing_answers(state: State, move: Move) -> tuple[Answer, ...]:
     if state.obstacle:
         return (Answer("arrange"),) if state.obstacle == "left" and _had_plans(state) else ()
     dealt, answers = status_after(state, move)[1] is not None, []
-    asked_total = state.asks("total") and not any(turn.terms for turn in state.unanswered)
-    if asked_total or (move.price is not None and state.charges):
+    asked_total = any(_asks_total(turn, state) for turn in state.unanswered)
+    if (asked_total and not any(turn.terms for turn in state.unanswered)) or (move.price is not None and state.charges):
         fees = (f"{kind} at {format_price(fee, state.listing.currency)}" for kind, fee in state.charges.items())
         answers.append(Answer("total", tuple(fees)))
     if dealt and (facts := _after_deal(state)):
@@ -105,7 +105,7 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     """The answers to one turn of the buyer's."""
     answers, reading, covered = [], turn.reading, False
     extras = sorted(conditions(state, reading) & EXTRAS.keys())
-    about_fees = reading.asks("total") or bool(state.charges.keys() & extras)
+    about_fees = _asks_total(turn, state) or bool(state.charges.keys() & extras)
     for question in reading.questions:
         quotes = _quotes(question, state)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
@@ -128,6 +128,11 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
             kind = "offered" if extra in state.listing.allowed else "promised" if extra in state.granted else "declined"
             answers.append(Answer(kind, (extra,)))
     return _merged(answers)
+
+
+def _asks_total(turn: ReadTurn, state: State) -> bool:
+    """Where no fee is known, "does that include utilities?" is a question of fact, which the total would not answer."""
+    return turn.reading.asks("total") and bool(state.fees or turn.reading.conditions or not turn.reading.asks("fact"))
 
 
 def _is_dealt(state: State) -> bool:

@@ -76,7 +76,7 @@ def item_of(title: str, category: str = "") -> Item:
     if category == "housing" or (not category and _IS_HOME.search(title)):
         kinds = (_HOMES.get(word) for word in re.findall(r"[a-z]+", title.lower().replace("open house", "")))
         return Item(next(filter(None, kinds), "place"), home=True)
-    for part in _BREAK.split(title)[:2]:
+    for part in _BREAK.split(title.replace(" / ", "/"))[:2]:
         words = re.findall(r"[\w']+", _ADDITION.split(f"{part} ")[0].lower())
         product = next((_PRODUCTS[word] for word in words if word in _PRODUCTS), "")
         while words and words[-1] not in _PRODUCTS and _TRAILING.fullmatch(words[-1]):

@@ -45,7 +45,7 @@ def occasion(state: State, act: Act, holding: bool | None = None) -> str | None:
     if state.asking < state.floor:
         return "retract"
     if must_confirm(state):
-        return "slip" if is_slip(state) else "check"
+        return "slip" if is_slip(state) else "check terms" if any(t.terms for t in state.unanswered) else "check"
     return _holding(state) if holding else _conceding(state)
 
 

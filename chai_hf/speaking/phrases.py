@@ -160,9 +160,10 @@ PHRASES: dict[str, tuple[str, ...]] = {
     "quit": ("we seem too far apart on price, so I'll leave it there. Thanks for your time.",),
     "retract": ("(sorry|I'm sorry), my earlier price was a mistake. (My price is|I'm asking) $P.",),
     "check": (
-        "just to (check|be sure), would you like {item} for $P, as listed?",
-        "(to confirm|so that I have it right), do you want {item} for $P, just as listed?",
+        "just to (check|confirm), would you like {item} for $P?",
+        "(to confirm|so that I have it right), do you want {item} for $P?",
     ),
+    "check terms": ("(in the meantime|either way), would you like {item} for $P (without that|as listed)?",),
     "slip": ("your offer is far above my price, so it may be a typo. Did you mean $P?",),
     "greet": ("thanks for (getting in touch|your message|reaching out). {questions}", "{questions}"),
     "interest": (

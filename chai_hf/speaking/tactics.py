@@ -49,6 +49,7 @@ def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.R
     weights: dict[str | None, float] = {
         "pickup": 20 if offers_pickup(state) else 0.5,
         "understanding": 6 if explains else 0.3,
+        "question": 8 if holding and not state.fresh_bid else 1,  # a refusal alone would leave the buyer no next step
         "reason": 0.1 if reason and reason.quoted else 2,
     }
     return sorted(tactics, key=lambda tactic: rng.expovariate(weights.get(tactic, 1)))

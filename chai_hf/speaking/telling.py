@@ -12,7 +12,7 @@ from chai_hf.speaking.passages import as_sentence, is_whole_sentence
 
 PHRASES = {
     "bot": ["I'm an automated assistant, answering for the owner.", "This is the owner's automated assistant."],
-    "available": ["{item_is} still available.", "{item_is} still for sale.", "Good news, {item_is} still available."],
+    "available": ["{its} still available.", "Good news, {its} still available."],
     "unlisted": [
         "I don't have that detail, so I'll ask the owner.",
         "I'm not sure about that, but I'll ask the owner for you.",
@@ -49,14 +49,13 @@ def answer_wordings(answer: Answer, state: State) -> list[list[str]]:
     kind, details = answer.kind, answer.details
     if kind in ("listed", "noted", "after_deal"):
         title = bare(state.listing.title)
-        told = [f'It\'s listed as "{text}".' if text == title else as_sentence(text) for text in details]
+        told = [f"It's listed as “{text}”." if text == title else as_sentence(text) for text in details]
         return _overview(told) if kind == "listed" and _only_describes(state) else [[text] for text in told]
-    item = item_of(state.listing.title, state.listing.category)
-    item_is = f"the {item.name} {'are' if item.plural else 'is'}" if item.name else "it's"
+    its = item_of(state.listing.title, state.listing.category).words()["its"]
     names = _EXTRAS | ({} if kind == "declined" else {"free items": "an extra"})
     named = (" or " if kind == "declined" else " and ").join(names.get(detail, detail) for detail in details)
     variant = f"{kind} {'with' if kind == 'total' and details else named}"
-    wordings = (phrase.format(named, item_is=item_is) for phrase in PHRASES.get(variant, PHRASES[kind]))
+    wordings = (phrase.format(named, its=its) for phrase in PHRASES.get(variant, PHRASES[kind]))
     return [[text[0].upper() + text[1:] for text in wordings]]
 
 
@@ -81,7 +80,7 @@ def _only_describes(state: State) -> bool:
 
 def _overview(told: list[str]) -> list[list[str]]:
     """Fragments such as "Covered carports" read as a list, and whole sentences as they are."""
-    if all(map(is_whole_sentence, told)):
+    if any(map(is_whole_sentence, told)):
         return [PHRASES["overview"], *([text] for text in told)]
     return [[phrase.format("; ".join(text.rstrip(".!") for text in told)) for phrase in PHRASES["highlights"]]]
 

@@ -3,6 +3,7 @@ base_model: HuggingFaceTB/SmolLM2-135M-Instruct
 proposer_batch_size: 6
 proposer_learning_rate: 2.0e-3
 max_reply_tokens: 48
+sampling_temperature: 0.5
 method: cql
 known_values: true
 lowest_price_share: 0

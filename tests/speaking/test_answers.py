@@ -72,7 +72,7 @@ def drawn(*kinds):
 def test_its_own_plain_words_read_back_as_they_were_meant():
     state = state_of("I'll pay 150 if you hold it")
     answers = [
-        text.format(item_is="the desk is")
+        text.format(its="it is")
         for texts in telling.PHRASES.values()
         for text in texts
         if "{}" not in text and "$T" not in text
@@ -81,6 +81,6 @@ def test_its_own_plain_words_read_back_as_they_were_meant():
         after = heard(state, Turn("seller", content=text))
         assert (after.ask, after.agreed, after.gone, after.stage) == (180, None, False, Stage.HAGGLING), text
     state = state_of("180 if you deliver")
-    for text in drawn("check", "slip"):
+    for text in drawn("check", "check terms", "slip"):
         after = heard(state, Turn("seller", content=text.replace("$P", "$180")))
         assert after.in_doubt and not after.is_agreed, text
