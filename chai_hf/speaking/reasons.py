@@ -112,6 +112,8 @@ def reasons(listing: Listing) -> tuple[Reason, ...]:
                 praise = re.search(rf"\b{pattern}\b", clause)
                 if praise and _stands_alone(praise, own, set(words(title))):
                     said = praise.expand(template).replace("been just", "just been").replace("italian", "Italian")
+                    if re.search(r"\blooks?\b", clause[: praise.start()]):  # what looks new need not be new
+                        said = said.replace("it's", "it looks" if said.endswith(" new") else "it looks to be")
                     for singular, plural in _PLURAL.items() if item.plural else ():
                         said = re.sub(singular, plural, said)
                     found.setdefault(said, Reason(said, praise[0], source))
