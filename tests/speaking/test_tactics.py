@@ -71,6 +71,7 @@ def test_the_sellers_own_words_must_keep_to_their_tactic_and_plain_wording_fills
     [
         ("In great condition. Made of solid oak.", ["it's in great condition", "it's solid oak"]),
         ("Barely used, with the original box", ["it has barely been used", "it comes with the original box"]),
+        ("It still looks brand new.", ["it looks brand new"]),
         ("Not in great condition.", []),
         ("Would be like new with a polish.", []),
         ("The drawer is like new.", []),
