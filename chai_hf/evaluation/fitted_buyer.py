@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -74,10 +74,6 @@ class FittedBuyer:
         own_steps = np.array(seen.steps) - returns * np.array(seen.given)
         openings, steps = (np.quantile(values, _QUANTILES).round(3).tolist() for values in (seen.openings, own_steps))
         return cls(round(float(np.mean(seen.left_early)), 3), openings, steps, weights.round(3).tolist(), returns)
-
-    def to_json(self) -> str:
-        """The fit, as `FittedBuyer(**json.loads(text))` reads it."""
-        return json.dumps(asdict(self))
 
     def closeness(self, dialogues: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, float]]:
         """Human buyers beside this one, put in the same situations."""

@@ -178,10 +178,10 @@ class Market:
         price = max(bids[-1], round(answer * scale))
         return take_ask(state) if price >= state.ask else bid_message(price, state, rng)
 
-    def write_log(self, count: int, seed: int = 0) -> list[dict[str, Any]]:
+    def write_log(self, count: int) -> list[dict[str, Any]]:
         """Dialogues by sellers of mixed habits. A bid is in its words alone."""
         seller = _MixedHabits(worded=any(kind.taste for kind in self.kinds))
-        log = play(seller, replace(self, logging=True), scenarios(count, seed), refereed=False)
+        log = play(seller, replace(self, logging=True), scenarios(count, 0), refereed=False)
         for message in (message for row in log for message in row["messages"]):
             message["price"] = None if message["role"] == BUYER and message["content"] else message["price"]
         return [{name: row[name] for name in ("id", "listing", "messages", "outcome", "sold_price")} for row in log]
