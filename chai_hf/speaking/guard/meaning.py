@@ -5,7 +5,6 @@ guard.safetensors   the head, and a low-rank change to the base model's weights
 base/               the base model and its tokenizer, where the guard was saved with `merge`
 """
 
-import hashlib
 import json
 import os
 import threading
@@ -29,7 +28,8 @@ from chai_hf.speaking.guard.literals import broken_literal
 __all__ = ["DEFAULT_GUARD", "Case", "Guard"]
 
 GUARD_FORMAT = 1
-RECORD, WEIGHTS = FILES = ("guard.json", "guard.safetensors")
+RECORD = "guard.json"
+FILES = (RECORD, "guard.safetensors")
 BASE = "base"
 BASE_FILES = tuple(
     f"{BASE}/{name}" for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
@@ -53,7 +53,6 @@ class Guard:
 
     def __init__(self, record: bytes, weights: bytes, base_folder: str | None = None) -> None:
         self._files, self.base_folder = (record, weights), base_folder
-        self.fingerprint = hashlib.sha256(record + weights).hexdigest()[:16]
         fields = json.loads(record)
         if fields["format_version"] > GUARD_FORMAT:
             raise ValueError(f"it was saved in a newer format ({fields['format_version']}); upgrade chai-hf")
@@ -114,14 +113,14 @@ class Guard:
         faults = iter(self.faults([case for case, reason in zip(plain, found, strict=True) if reason is None]))
         return [reason or next((fault.reason for fault in next(faults)), None) for reason in found]
 
-    def faults(self, cases: Sequence[Case], every: bool = False) -> list[list[Fault]]:
-        """What the model alone finds in normalised cases. Unless `every`, it spends no more on one with a fault."""
+    def faults(self, cases: Sequence[Case]) -> list[list[Fault]]:
+        """What the model alone finds in normalised cases. It spends no more on one with a fault."""
         parts = [own_sentences(case.text, case.state.listing) for case in cases]
         found: list[list[Fault]] = [[] for _ in cases]
         for at, own in enumerate(parts):
             if len(own) > _MOST_SENTENCES or any(len(sentence) > _LONGEST_SENTENCE for sentence in own):
                 found[at].append(Fault("length", "is too long to check"))
-                parts[at] = own if every else []
+                parts[at] = []
         chances = self._recall([sentence for own in parts for sentence in own], self._flag_chances)
         claims: list[tuple[int, Claim]] = []
         for at, case in enumerate(cases):
@@ -129,7 +128,7 @@ class Guard:
             found[at] += filter(None, (misfit(sentence, flags, case) for sentence, flags in flagged))
             made = list(filter(None, (claim(sentence, flags, case.state) for sentence, flags in flagged)))
             found[at] += [item.fault for item in made if not (item.title or item.stated)]
-            claims += [(at, item) for item in made if (item.title or item.stated) and (every or not found[at])]
+            claims += [(at, item) for item in made if (item.title or item.stated) and not found[at]]
         support = self._recall([item for _, item in claims], self._support_chances)
         for at, item in claims:
             found[at] += [item.fault] * (support[item] < self.thresholds["support"])
