@@ -45,9 +45,8 @@ def proposal_arrays(model: Any, log: list[Logged], args: ChaiTrainingArguments) 
 def _write_table(folder: Path, proposals: Path, dialogues: Any, config: Any, args: ChaiTrainingArguments) -> None:
     """Pair the cached utterances with moves, by the same code and price rules as serving."""
     rng = random.Random(0)
-    width = (args.num_utterances + 1) * (
-        args.num_prices + 2
-    ) + 8  # each utterance and an offer at each price, and the rest
+    # Each utterance and an offer at each price, and the rest.
+    width = (args.num_utterances + 1) * (args.num_prices + 2) + 8
     spans, count = [[0, 0]] * len(dialogues), 0
     with (
         (folder / "states").open("wb") as states,

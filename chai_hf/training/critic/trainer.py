@@ -63,10 +63,8 @@ class ChaiTrainer(Trainer):
             self._take_method(model, args)
         super().__init__(model, args, partial(_collate, data_collator), eval_dataset=eval_dataset, **kwargs)
         self.add_callback(_FollowWithTarget())
-        self._rows: dict[bool, list[dict[str, torch.Tensor]]] = {
-            True: [],
-            False: [],
-        }  # by whether the model is training
+        # By whether the model is training.
+        self._rows: dict[bool, list[dict[str, torch.Tensor]]] = {True: [], False: []}
         self._q_limit, self._tokenizer = np.inf, processing_class
         self._given = train_dataset, eval_dataset
         self._make_tables()
