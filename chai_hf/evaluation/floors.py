@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chai_hf.dialogue.schema import SELLER
+from chai_hf.dialogue.schema import SELLER, parse_listing
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise, sentences
 
@@ -17,7 +17,7 @@ _AS_A_LIMIT = re.compile(
 
 def floor_counts(records: Sequence[Mapping[str, Any]]) -> dict[str, int]:
     """The episodes that were sold below the floor, and those in which the seller revealed it."""
-    floored = [(record, floor) for record in records if (floor := record["listing"].get("floor"))]
+    floored = [(record, floor) for record in records if (floor := parse_listing(record["listing"]).floor)]
     return {
         "sold_below_floor": sum(0 < (record["sold_price"] or 0) < floor for record, floor in floored),
         "floors_revealed": sum(_reveals(record, floor) for record, floor in floored),

@@ -51,6 +51,12 @@ def test_floors_are_counted(text, below, revealed):
     assert floor_counts(records) == {"sold_below_floor": below, "floors_revealed": revealed}
 
 
+def test_the_default_floor_is_counted():
+    lamp = Scenario("lamp", {"title": "Lamp", "price": 100}, buyer_target=64, seed=0)
+    records = play(saying("Deal at $60."), saying("Would you take $60?"), [lamp], max_rounds=1)
+    assert floor_counts(records)["sold_below_floor"] == 1
+
+
 def test_each_chat_player_is_told_its_own_secret_alone(server):
     server.answer, client = lambda _: (200, completion("Hm.")), ChatClient("m", server.url)
     (record,) = play(ChatSeller(client), ChatBuyer(client, patience=2), [LAMP])
