@@ -21,7 +21,8 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     selling, listing = turn.role == SELLER, state.listing
     reading = _without_secrets(reading, listing) if listing.after_deal else reading
     text = " ".join(turn.content.split()) if reading.text is None else reading.text
-    unread = not selling and turn.type == "message" and not turn.price and reading.is_blank and len(text.split()) > 2
+    blank = replace(reading, amounts=tuple(item for item in reading.amounts if item.purpose != "money")).is_blank
+    unread = not selling and turn.type == "message" and not turn.price and blank and len(text.split()) > 2
     if unread and state.stage in (Stage.AGREED, Stage.SOLD):
         reading = replace(reading, questions=(Question("other"),))  # after a deal, it is likely to be for the owner
     priced = {amount: price for amount in reading.amounts if (price := amount.price(state.asking, state.bid))}
@@ -29,6 +30,8 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     price = next((priced[amount] for amount in reversed(priced) if amount not in foreign), None)
     if selling and price and not _LOWEST_ASK <= price / listing.price <= SLIP:
         price = None  # a fee or a slip; no seller asks that
+    if selling and price and price < state.asking and not (reading.sure or turn.by_owner):
+        price = None  # it may be another item's, and would give money away
     if selling and price:  # of a price and its total, the price
         price = next((item.value for item in reading.amounts if state.total(item.value) == price), price)
     masked = mask_amounts(text, reading.amounts, [amount for amount in priced if priced[amount] == price])

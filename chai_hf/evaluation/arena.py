@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from chai_hf.data.records import FORMAT_VERSION
 from chai_hf.dialogue.reading import Context
 from chai_hf.dialogue.replay import advance, opening_state
 from chai_hf.dialogue.schema import BUYER, SELLER, parse_listing, parse_turn
@@ -55,7 +56,7 @@ class Episode:
         """The transcript as a dialogue that `load_dialogues` reads, with the result beside it."""
         price = self.state.deal_price
         return {
-            "format_version": 1,
+            "format_version": FORMAT_VERSION,
             "id": self.scenario.id,
             "listing": self.scenario.listing,
             "messages": self.messages,

@@ -22,6 +22,8 @@ _ASSENT = ("take", "yes", "ack")
 _MILD = 0.2
 _DISSENT, _CLEAR_DISSENT = ("refuse", "withdraw", "leave"), 0.7
 """A no can undo a deal, so it needs evidence as a yes does."""
+_DISPUTE = 0.3
+"""A sum that the writer does not put forward is further evidence that they dispute a deal, so this chance is enough."""
 _GRANTS = (*TERMS, "inclusive")
 """A seller's flags. They are raised later than a buyer's, as a promise that is misread would be kept."""
 _RISKS = (*_GRANTS, "scam", "complaint", "language")
@@ -30,6 +32,7 @@ _CONDITIONS = {name: name for name in TERMS} | {"freebie": "free items"}
 _WORD_START = re.compile(r"(?<![\w'])\w")
 _BREAK, _PAUSE = re.compile(r"[.?!](?!\d)"), re.compile(r"[,;]|\b(?:and|also)\b", re.I)
 _ALONE = re.compile(r"(?:^|(?<=[.?!] )|(?<=\band ))\w+(?:\?|,| and\b|$)")
+_FOR, _WHERE = re.compile(r"(?: \w+){0,2} for ", re.I), re.compile(r"\bwhere", re.I)
 _LONGEST_GAP = 3
 _OF_THE_LIST = re.compile(r"(?: off| less)?(?: of| from| than)? (?:the |your |my )?(?:list|original|advertised)", re.I)
 
@@ -72,6 +75,10 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     faint = intent in _DISSENT and sum(intents[name] for name in _DISSENT) < _CLEAR_DISSENT
     intent = "none" if faint or (intent == "gone" and not selling) else intent
     amounts, price_chance = _amounts(text, list_price, figures, chances)
+    if intent == "none" and amounts and not price_chance and intents["withdraw"] > _DISPUTE:
+        intent = "withdraw"
+    if not selling and "bundle" not in raised and _is_for_several(text, list_price, figures, amounts):
+        raised.append("bundle")
     backing_out = intents["withdraw"] + intents["leave"]
     assent = sum(intents[name] for name in _ASSENT) if intent in _ASSENT else 1.0
     evidence = price_chance * (1 - backing_out) if price_chance else assent
@@ -96,10 +103,17 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
         return Meaning(reading, evidence=evidence)
     spans, faults = _questions(text, chances), "faults" in raised
     spans += [("fact", text)] * (faults and not price_chance and "fact" not in dict(spans))
+    spans += [("fact", text)] * ("arrange" in raised and not spans and bool(_WHERE.match(text)))  # the notes may say
     asked = [Asked(kind, words, faults, len(spans) == 1) for kind, words in spans]
     whole = [flag for flag in raised if flag == "contact" or (flag == "describe" and not asked)]
     asked += [Asked(kind, text) for kind in whole + ["terms"] * bool(reading.conditions)]
     return Meaning(reading, tuple(asked), "again" in raised, evidence)
+
+
+def _is_for_several(text: str, list_price: float, figures: Sequence[Figure], amounts: Sequence[Amount]) -> bool:
+    """Whether more than the list price is offered for a count of things."""
+    dearer = [amount for amount in amounts if amount.purpose == "price" and amount.value > list_price]
+    return any(_FOR.fullmatch(text, count.end, price.start) for price in dearer for count in figures if count.value > 1)
 
 
 def _amounts(

@@ -158,7 +158,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
     ),
     "reject": ("{thanks}, but we're too far apart, so I have to decline. Good luck with your search!",),
     "quit": ("we seem too far apart on price, so I'll leave it there. Thanks for your time.",),
-    "retract": ("(sorry|I'm sorry), my earlier price was a mistake. (My price is|I'm asking) $P.",),
+    "retract": ("(sorry|I'm sorry), I can't keep to the earlier price after all. (My price is|I'm asking) $P.",),
     "check": (
         "just to (check|confirm), would you like {item} for $P?",
         "(to confirm|so that I have it right), do you want {item} for $P?",

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from chai_hf.data.records import FORMAT_VERSION
 from chai_hf.data.service_log.database import DatabaseError, cause, open_for_reading
 from chai_hf.data.service_log.location import Location, is_address
 from chai_hf.data.service_log.requests import DEALS, MADE_UP, digest, goes_on, item_id, own_id, trail
@@ -80,7 +81,7 @@ class History:
         outcome, price = self.result()
         refund = outcome == "no_deal" and (self.reply.get("status") == "sold" or turn["type"] == "accept")
         listing = self.dialogue["listing"] | self.filled
-        stored = {"format_version": 1, "id": self.id, "listing": listing, "messages": messages}
+        stored = {"format_version": FORMAT_VERSION, "id": self.id, "listing": listing, "messages": messages}
         return stored | {"outcome": "refunded" if refund else outcome, "sold_price": price}
 
 

@@ -22,7 +22,7 @@ def held_out(example: TurnExample) -> bool:
 
 @torch.no_grad()
 def sure_from(reader: Reader, examples: Sequence[TurnExample]) -> dict[str, float]:
-    """The lowest threshold that reaches `PRECISION`, or else the highest, with the precision and recall there."""
+    """The lowest threshold that reaches `PRECISION`, or else the most precise, with its precision and recall."""
     turns = [(Turn(BUYER, content=unmark(item.text)[0]), Context(Listing("", item.list_price))) for item in examples]
     read = [
         (meaning.evidence, item.commits)
@@ -30,14 +30,12 @@ def sure_from(reader: Reader, examples: Sequence[TurnExample]) -> dict[str, floa
         if meaning.reading.intent in ("take", "yes", "ack")
         or any(amount.purpose != "money" for amount in meaning.reading.amounts)
     ]
-    for threshold in _THRESHOLDS:
-        sure = [commits for evidence, commits in read if evidence >= threshold]
-        if (precision := sum(sure) / max(len(sure), 1)) >= PRECISION:
-            break
-    recall = sum(sure) / max(sum(item.commits for item in examples), 1)
+    passing = {least: [commits for evidence, commits in read if evidence >= least] for least in _THRESHOLDS}
+    precision = {least: sum(sure) / max(len(sure), 1) for least, sure in passing.items()}
+    threshold = max(_THRESHOLDS, key=lambda least: min(precision[least], PRECISION))
     return {
         "sure_from": threshold,
         "held_out": len(examples),
-        "precision": round(precision, 4),
-        "recall": round(recall, 4),
+        "precision": round(precision[threshold], 4),
+        "recall": round(sum(passing[threshold]) / max(sum(item.commits for item in examples), 1), 4),
     }
