@@ -1,6 +1,7 @@
 from pathlib import Path
 from statistics import fmean
 
+import pytest
 from support import dialogue
 
 from benchmarks.reading import as_input, faults, read_cases
@@ -43,13 +44,28 @@ def test_the_real_guard_stops_an_invented_fact_and_a_promise(shipped_seller):
     assert "How about" in sent and "mahogany" not in sent and "deliver" not in sent
 
 
+def test_a_passage_that_did_not_satisfy_is_not_told_again(shipped_seller):
+    told = {"role": "seller", "content": "A small scratch on the top."}
+    reply = shipped_seller(dialogue("Is it scratched?", told, "How deep is the scratch?"))
+    assert reply["handoff"] == "question" and "small scratch" not in reply["content"]
+
+
+def test_the_address_is_repeated_only_when_it_is_asked_for(shipped_seller):
+    address = "The address is 5 Hill Street."
+    deal = ("I'll take it", {"role": "seller", "content": f"It's yours for $180. {address}", "price": 180})
+    asked = ("What was the address again?", "I'll come at six. Does it have a lock?")
+    again, other = shipped_seller([dialogue(*deal, text, after_deal=address) for text in asked])
+    assert address in again["content"] and address not in other["content"] and other["handoff"] == "arrange"
+
+
 def test_each_of_several_questions_is_answered(shipped_seller):
     asked = dialogue("how wide is it? any scratches? can i pay by venmo", notes=["Cash or Venmo only."])
     assert all(word in shipped_seller(asked)["content"] for word in ("140", "scratch", "Venmo"))
 
 
-def test_the_conversations(shipped_seller):
-    cases = read_cases("conversations")
+@pytest.mark.parametrize("name", ["conversations", "sales"])
+def test_the_conversations(shipped_seller, name):
+    cases = read_cases(name)
     replies = shipped_seller(list(map(as_input, cases)))
     assert not [(case, reply) for case, reply in zip(cases, replies, strict=True) if faults(reply, case["expect"])]
 

@@ -3,9 +3,11 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from chai_hf.dialogue.currencies import minor_digits
 from chai_hf.dialogue.money import round_price, round_up
+from chai_hf.dialogue.schema import BUYER
 from chai_hf.dialogue.state import SLIP, Act, Stage, State
 
 STALLED_AFTER = 4
@@ -131,12 +133,14 @@ def _confirming(state: State, drawn: list[float]) -> list[Move]:
 
 
 def _agreed(state: State, drawn: list[float]) -> list[Move]:
-    """Stay at the price. One formal offer puts the deal on record, when the buyer is waiting for nothing else."""
+    """Stay at the price. One formal offer puts the deal on record, unless the handover is already being arranged."""
     price = standing_ask(state)
     if state.buyer_offer is not None:
         return [Move(Act.ACCEPT, state.buyer_offer)]
     message = Move(Act.AGREE, price) if is_on_price(state) else Move(Act.SAY)
-    busy = _is_on_facts(state) and not state.fresh_bid
+    since = takewhile(lambda turn: turn.role == BUYER or turn.price is None, reversed(state.turns))
+    arranging = any(turn.by_owner or turn.reading.asks("arrange", "visit") for turn in since)
+    busy = (_is_on_facts(state) or (arranging and state.stage == Stage.AGREED)) and not state.fresh_bid
     return [message] if busy or state.seller_offer == price else [message, Move(Act.OFFER, price)]
 
 

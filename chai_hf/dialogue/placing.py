@@ -32,6 +32,9 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
         price = None  # a fee or a slip; no seller asks that
     if selling and price and price < state.asking and not (reading.sure or turn.by_owner):
         price = None  # it may be another item's, and would give money away
+    stray = price and price < _LOWEST_ASK * listing.price and not any(amount.currency for amount in priced)
+    if stray and (state.stage == Stage.AGREED or not reading.sure):
+        price = None  # more likely a time or a distance than a bid
     if selling and price:  # of a price and its total, the price
         price = next((item.value for item in reading.amounts if state.total(item.value) == price), price)
     masked = mask_amounts(text, reading.amounts, [amount for amount in priced if priced[amount] == price])
@@ -164,9 +167,9 @@ def _price_taken(state: State, turn: Turn, reading: Reading) -> float | None:
 
 def _includes_fees(state: State, reading: Reading, price: float) -> bool:
     """It does if the buyer says so, if it lies between the ask and its total, or if their last bid did."""
-    if not state.charges or reading.inclusive:
+    if not state.charges or reading.inclusive or state.asking < price <= state.total(state.asking):
         return bool(state.charges)
     if price == state.asking or reading.conditions or any(item.purpose != "price" for item in reading.amounts[-1:]):
         return False
     last = next((turn for turn in reversed(state.turns) if turn.role == BUYER and turn.price), None)
-    return state.asking < price <= state.total(state.asking) or (last is not None and last.inclusive)
+    return last is not None and last.inclusive

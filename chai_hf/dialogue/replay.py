@@ -64,7 +64,8 @@ def _after_deal(state: State, turn: ReadTurn) -> State:
     if reading.intent in ("withdraw", "leave", "refuse") and (reading.intent != "refuse" or not turn.terms):
         return _backed_out(state, Stage.CLOSED if reading.intent == "leave" else Stage.HAGGLING)
     offered = turn.act == Act.OFFER and reading.sure and not turn.terms and (price or 0) <= SLIP * state.listing.price
-    return replace(state, fresh_bid=state.fresh_bid or price is not None, buyer_offer=price if offered else None)
+    restated = price is not None and (turn.act == Act.OFFER or not reading.asks("arrange"))  # not a sum just paid
+    return replace(state, fresh_bid=state.fresh_bid or restated, buyer_offer=price if offered else None)
 
 
 def _is_for_more(turn: ReadTurn) -> bool:

@@ -104,7 +104,7 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     spans, faults = _questions(text, chances), "faults" in raised
     spans += [("fact", text)] * (faults and not price_chance and "fact" not in dict(spans))
     spans += [("fact", text)] * ("arrange" in raised and not spans and bool(_WHERE.match(text)))  # the notes may say
-    asked = [Asked(kind, words, faults, len(spans) == 1) for kind, words in spans]
+    asked = [Asked(kind, words, faults, len(spans) == 1, arranging="arrange" in raised) for kind, words in spans]
     whole = [flag for flag in raised if flag == "contact" or (flag == "describe" and not asked)]
     asked += [Asked(kind, text) for kind in whole + ["terms"] * bool(reading.conditions)]
     return Meaning(reading, tuple(asked), "again" in raised, evidence)

@@ -1,7 +1,8 @@
 """Which of the owner's statements answer a question, if any do."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +23,7 @@ _DEFECT, _NOISE = 0.4, 0.8
 _TITLE = 1.5
 """Taken off the title's log odds. The buyer has read it, so it seldom holds what they ask."""
 _MOST_DEFECTS = 6
+_HANDOVER = re.compile(r"where|add(?:ress|y)|locat|post ?code|\b(?:pay|send|account|details|number|handle|user)", re.I)
 _OVERVIEW = "What is it, and what condition is it in?"
 
 
@@ -32,6 +34,7 @@ class Asked:
     Args:
         faults: Its turn asks about condition. `alone` says that the turn asks nothing else.
         before: The earlier question that a follow-up leans on.
+        arranging: Its turn also arranges something.
     """
 
     kind: str
@@ -39,6 +42,7 @@ class Asked:
     faults: bool = False
     alone: bool = True
     before: str = ""
+    arranging: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Sources:
 
     Args:
         told: The statements of the seller's earlier turns, a short one after the words that it answered.
-        said: The seller's latest turn, which a follow-up does not want again.
+        said: The seller's latest answer. A buyer who asks on does not want it again.
     """
 
     listing: Listing
@@ -74,10 +78,11 @@ class FactFinder:
             return []
         encoded = self.network.encode(texts)
         faults = self.network.meaning(encoded)[1][:, FLAGS.index("faults")].sigmoid().tolist()
-        return [
-            self._answer(item, encoded[at : at + 1], sources, item.faults and (item.alone or faults[at] > 0.3))
+        found = (
+            (item, self._answer(item, encoded[at : at + 1], sources, item.faults and (item.alone or faults[at] > 0.3)))
             for at, (item, sources) in enumerate(asked)
-        ]
+        )
+        return [_beside_arranging(question, item.words) if item.arranging else question for item, question in found]
 
     def _answer(self, asked: Asked, question: Encoded, sources: Sources, faults: bool) -> Question:
         listing = sources.listing
@@ -93,15 +98,18 @@ class FactFinder:
         noise[: 1 + len(noted)] = False
         noise |= torch.tensor([text.endswith("?") for text in texts])
         logits[0] -= _TITLE
-        old = torch.tensor([bool(asked.before) and fold(text) in fold(sources.said) for text in texts])
+        told_before = torch.tensor([fold(text) in fold(sources.said) for text in texts])
+        old = told_before & bool(asked.before)
         if asked.kind == "describe":  # the title would only repeat the question
             ranked = (kinds["best"] + 0.1 * logits)[: len(listed)].argsort(descending=True).tolist()
             return Question("describe", tuple(texts[at] for at in ranked if at and not noise[at] and not old[at])[:4])
         chances = torch.nn.functional.pad(logits.masked_fill(noise | old, -1e4), (0, 1)).softmax(0)[:-1]
         answered, best = float(chances.sum()) >= ANSWERED, int(chances.argmax())
+        if asked.kind == "fact" and told_before[best]:
+            answered, chances = False, 0 * chances
         if not faults or asked.kind != "fact":
             return Question(asked.kind, (texts[best],) if answered else ())
-        flawed = (kinds["defect"].sigmoid() > _DEFECT) & ~old
+        flawed = (kinds["defect"].sigmoid() > _DEFECT) & ~told_before
         on_condition = chances * (flawed | (kinds["condition"] > 0))
         if not answered and float(on_condition.sum()) >= ON_CONDITION:
             answered, best = True, int(on_condition.argmax())
@@ -112,6 +120,15 @@ class FactFinder:
     def _encode(self, texts: tuple[str, ...], title: str) -> tuple[Encoded, torch.Tensor]:
         encoded = self.network.encode(fact_tokens(self.tokenizer, texts, title))
         return encoded, self.network.kind_of(encoded)
+
+
+def _beside_arranging(question: Question, words: str) -> Question:
+    """Only `after_deal` settles the place or the payment. Any other unknown fact is a matter of its own."""
+    if question.kind != "fact":
+        return question
+    if _HANDOVER.search(words):
+        return replace(question, partly=bool(question.answers))
+    return question if question.answers else Question("other")
 
 
 def _wording(asked: Asked) -> str:

@@ -22,12 +22,12 @@ def sources(context: Context, follow_up: bool) -> Sources:
         if turn.role == BUYER:
             question = turn.content
         elif turn.role == SELLER:
-            said = turn.content
+            said = turn.content if follow_up or ("?" in question and not turn.by_owner) else ""
             for text in statements(turn.content) if turn.by_owner or turn.price is None else ():
                 stock = not turn.by_owner and ("owner" in text or any(own in fold(text) for own in known))
                 if not stock and not text.endswith("?"):
                     told[text] = question[-200:] if turn.by_owner and len(text.split()) <= _SHORT else ""
-    return Sources(listing, tuple((lead, text) for text, lead in told.items())[-_MOST_TOLD:], said * follow_up)
+    return Sources(listing, tuple((lead, text) for text, lead in told.items())[-_MOST_TOLD:], said)
 
 
 def earlier_turns(context: Context) -> list[Turn]:

@@ -31,7 +31,7 @@ TAGS = ("outside", "opens fact", "fact", "opens visit", "visit")
 
 _SIZES = (0.02, 0.1, 0.25, 0.5, 0.9999, 1.0001, 1.3, 2.5)
 """A figure's tokens are told between which of these shares of the list price it lies."""
-_ROW = 64
+_ROW, _LONGEST_FACT = 64, 64
 _SELLING, _IN_TITLE, _SHORTHAND, _PHRASE, _FIRST_SIZE = range(1, 6)
 
 
@@ -60,11 +60,11 @@ def turn_tokens(tokenizer: Any, text: str, role: str, figures: Sequence[Figure],
     return tokens
 
 
-def fact_tokens(tokenizer: Any, texts: Sequence[str], title: str, longest: int = 64) -> list[Tokens]:
+def fact_tokens(tokenizer: Any, texts: Sequence[str], title: str) -> list[Tokens]:
     """Questions or statements, with the title's words hinted: they name the item, and answer little."""
     named = set(tokenizer.encode(title).ids[1:-1])
     rows = [tokenizer.encode(text).ids for text in texts]
-    rows = [ids[:-1][: longest - 1] + ids[-1:] for ids in rows]
+    rows = [ids[:-1][: _LONGEST_FACT - 1] + ids[-1:] for ids in rows]
     return [Tokens(ids, [_IN_TITLE * (token in named) for token in ids], []) for ids in rows]
 
 

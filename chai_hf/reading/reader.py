@@ -34,7 +34,7 @@ from chai_hf.reading.history import earlier_turns, followed_up, sources
 from chai_hf.reading.network import FLAGS, KINDS, ROLES, TAGS, ReaderNetwork, turn_tokens
 from chai_hf.reading.packing import pack_weights, unpack_weights
 from chai_hf.reading.statements import statements
-from chai_hf.reading.text import lower, readable, words
+from chai_hf.reading.text import lower, readable, sentences, words
 
 READER_FORMAT = 2
 RECORD, WEIGHTS, TOKENIZER = FILES = ("reader.json", "reader.safetensors", "tokenizer.json")
@@ -164,7 +164,7 @@ class Reader:
 
     def _reading(self, meaning: Meaning, answered: tuple[Question, ...]) -> Reading:
         reading = replace(meaning.reading, questions=(*meaning.reading.questions, *answered))
-        if reading.is_blank and self._knows_small_talk and _asks_something(str(reading.text)):
+        if self._knows_small_talk and _is_unread_question(reading):
             reading = replace(reading, questions=(Question("other"),))
         return replace(reading, sure=reading.sure and meaning.evidence >= self.sure_from)
 
@@ -215,9 +215,13 @@ def _text(content: str) -> str:
     return readable(content if len(content) <= _LONGEST else f"{content[: _LONGEST // 2]} {content[-_LONGEST // 2 :]}")
 
 
-def _asks_something(text: str) -> bool:
-    """Whether words that fit no label are worth the owner's time: "hmm" and "??" are not."""
-    return len(words(text)) >= (2 if "?" in text or _QUESTION_WORD.match(text) else _PLAIN_REMARK)
+def _is_unread_question(reading: Reading) -> bool:
+    """Whether words that fit no label, small talk aside, are worth the owner's time: "hmm" and "??" are not."""
+    text = str(reading.text)
+    if reading.is_blank:
+        return len(words(text)) >= (2 if "?" in text or _QUESTION_WORD.match(text) else _PLAIN_REMARK)
+    asks = any(part.endswith("?") and len(words(part)) > 3 for part in sentences(text))
+    return asks and "wellbeing" not in reading.remarks and replace(reading, remarks=()).is_blank
 
 
 def _own_words(text: str, listing: Listing) -> str:

@@ -45,7 +45,7 @@ class Answer:
     | `charged` | what an extra costs | such as `delivery for $25` |
     | `total` | the price with its fees | such as `delivery at $25`; none if nothing is added |
     | `after_deal` | what the owner keeps for after the deal | the facts |
-    | `visit`, `arrange` | that the owner will confirm a time, or is being told | `asked` after a question |
+    | `visit`, `arrange` | that the owner will confirm a time, or is being told | `asked` or `thanked`, by the buyer |
     """
 
     kind: str
@@ -60,6 +60,7 @@ def open_answers(state: State) -> tuple[Answer, ...]:
     if state.obstacle not in (None, "terms", "person") or (state.gone and state.stage != Stage.SOLD):
         return tuple(answer for answer in answers if answer.kind == "bot")
     closing = {"visit", *(("contact", "other", "available") if _is_dealt(state) else ())}
+    closing |= {"unlisted", "other"} if state.obstacle else set()  # the reply already says that the owner will be asked
     closing |= {"charged"} if is_on_price(state) and not state.obstacle and state.stage != Stage.SOLD else set()
     return tuple(answer for answer in answers if answer.kind not in closing)
 
@@ -77,7 +78,8 @@ def closing_answers(state: State, move: Move) -> tuple[Answer, ...]:
         answers.append(Answer("after_deal", facts))
     if _needs_arranging(state, move, dealt):
         asked = not facts if dealt and state.asks("fact", "contact") else any("?" in t.text for t in state.unanswered)
-        answers.append(Answer("visit") if state.asks("visit") else Answer("arrange", ("asked",) * (asked or not dealt)))
+        manner = ("asked",) if asked or not dealt else ("thanked",) * state.remarks("thanks")
+        answers.append(Answer("visit") if state.asks("visit") else Answer("arrange", manner))
     return tuple(answers)
 
 
@@ -104,12 +106,13 @@ def for_owner(state: State) -> str:
 def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     """The answers to one turn of the buyer's."""
     answers, reading, covered = [], turn.reading, False
-    extras = sorted(conditions(state, reading) & EXTRAS.keys())
+    settled = _settled_carriage(turn, state)
+    extras = sorted(conditions(state, reading) & EXTRAS.keys() - settled)
     about_fees = _asks_total(turn, state) or bool(state.charges.keys() & extras)
     for question in reading.questions:
         quotes = _quotes(question, state)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
-            quotes = [quote for quote in quotes if _bears_on(quote, extras, state)]
+            quotes = [quote for quote in quotes if _bears_on(quote, extras, state) and not settled]
             covered = bool(quotes)
         answers += quotes if question.kind == "terms" or not about_fees else []
         if question.kind in ("fact", "describe") and (question.partly or not quotes):
@@ -148,16 +151,31 @@ def _had_plans(state: State) -> bool:
 
 def _after_deal(state: State) -> tuple[str, ...]:
     """Each is told once, and again when the buyer asks for such a thing."""
-    again = state.asks("contact") or (state.asks("arrange") and state.asks("fact"))
+    again = state.asks("contact") or (state.asks("arrange") and _lacks_a_fact(state))
     said = fold(" ".join(turn.content for turn in state.turns if turn.role == SELLER))
     return tuple(fact for fact in state.listing.after_deal if again or fold(fact) not in said)
+
+
+def _lacks_a_fact(state: State) -> bool:
+    facts = (item for turn in state.unanswered for item in turn.reading.questions if item.kind == "fact")
+    return any(item.partly or not item.answers for item in facts)
+
+
+def _settled_carriage(turn: ReadTurn, state: State) -> set[str]:
+    """The carriage that a turn speaks of, where the deal already includes it. That is only an arrangement."""
+    if state.stage not in (Stage.AGREED, Stage.SOLD) or turn.reading.asks("total"):
+        return set()
+    earlier = state.turns[: len(state.turns) - len(state.unanswered)]
+    asked = {extra for past in earlier if past.role != SELLER for extra in conditions(state, past.reading)}
+    return conditions(state, turn.reading) & asked & state.allowed & CARRIAGE
 
 
 def _needs_arranging(state: State, move: Move, dealt: bool) -> bool:
     """Before a deal, a time that only sweetens a bid needs no owner, nor does a question that the notes answer."""
     if dealt:
         regrets = any(turn.reading.intent in ("leave", "withdraw") for turn in state.unanswered)
-        return state.asks("arrange", "visit", "contact", "other") or (regrets and state.stage == Stage.SOLD)
+        carriage = any(_settled_carriage(turn, state) for turn in state.unanswered)
+        return state.asks("arrange", "visit", "contact", "other") or carriage or (regrets and state.stage == Stage.SOLD)
     if state.asks("visit"):
         return True
     answered = state.asks("fact") and any(answer.kind in ("listed", "noted") for answer in open_answers(state))

@@ -127,7 +127,7 @@ class CandidateMaker:
             return broken_literal(text, act, whole.listing, language=whole.locale) or miscounted
         if state.asking < state.floor and act == Act.ASK:
             return "does not correct the earlier price"
-        if self.own and not shows(utterance.tactic, text, state):
+        if self.own and not shows(utterance.tactic, own_words(text, state), state):
             return "does not keep to its tactic"
         literal = broken_literal(own_words(text, state), act, state.listing)
         return literal or (broken_rule if self.strict else flaw)(text, act, state)

@@ -6,6 +6,7 @@ import re
 from chai_hf.dialogue.fees import CARRIAGE
 from chai_hf.dialogue.state import Act, State
 from chai_hf.speaking.answers import open_answers
+from chai_hf.speaking.guard.lexicon import fact_stems
 from chai_hf.speaking.naming import item_of
 from chai_hf.speaking.occasions import COUNTERS, occasion, sellers_words
 from chai_hf.speaking.reasons import unused_reason
@@ -21,6 +22,10 @@ TACTICS = {
 
 _EXPLAINS = 10
 """A buyer who writes this many words has most often given a reason for their bid."""
+_OF_ANY_BUYER = fact_stems(
+    "$P afford blame bring coming concern cost drop feels high keep less money moving new prefer raising return spend "
+    "staying than trying wanting moment"
+)
 _PICKUP = re.compile(r"\bpick\w* ?(?:\w+ ){0,2}up\b|\bcollect|\bcome (?:and )?get\b", re.I)
 _NO_PICKUP = re.compile(r"\b(?:no|not|cannot|cant|unable|without)\b|n't\b|\b(?:deliver|ship)|pick ?up truck", re.I)
 
@@ -56,7 +61,13 @@ def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.R
 
 
 def shows(tactic: str | None, text: str, state: State) -> bool:
-    """Whether words that were written for a tactic have it. A reason must be the listing's own, unchanged."""
+    """Whether words that were written for a tactic have it.
+
+    A reason must be the listing's own, unchanged, and understanding must be of something that the buyer has said.
+    """
+    if tactic == "understanding":
+        own = fact_stems(text) - _OF_ANY_BUYER - fact_stems(item_of(state.listing.title, state.listing.category).name)
+        return not own or any(own & fact_stems(turn.text) for turn in state.unanswered)
     if tactic == "reason":
         reason = unused_reason(state)
         return reason is not None and reason.clause.lower() in text.lower()

@@ -36,6 +36,7 @@ PHRASES = {
         "I'll check with the owner, who will get back to you about a time.",
     ],
     "arrange": ["I'll let the owner know right away.", "I'm passing that on to the owner now."],
+    "arrange thanked": ["Thank you! I'll let the owner know.", "Thanks! I'm passing that on to the owner now."],
     "arrange asked": [
         "I'll check with the owner, who will get back to you here.",
         "I'll pass that on to the owner, who will confirm with you here.",
@@ -50,6 +51,8 @@ def answer_wordings(answer: Answer, state: State) -> list[list[str]]:
     if kind in ("listed", "noted", "after_deal"):
         title = bare(state.listing.title)
         told = [f"It's listed as “{text}”." if text == title else as_sentence(text) for text in details]
+        if kind == "after_deal" and not is_whole_sentence(told[0]):
+            told[0] = f"Here are the details: {told[0]}"
         return _overview(told) if kind == "listed" and _only_describes(state) else [[text] for text in told]
     its = item_of(state.listing.title, state.listing.category).words()["its"]
     names = _EXTRAS | ({} if kind == "declined" else {"free items": "an extra"})

@@ -118,3 +118,32 @@ def test_a_passage_on_another_subject_does_not_answer_for_an_extra():
     asked = buyer(conditions=["delivery"], asks=[Question("terms", ["Two drawers"])])
     found = replies(asked, description="Two drawers.")
     assert fields(found, "handoff") == {("terms",)} and not any("drawers" in reply["content"] for reply in found)
+
+
+def test_no_formal_offer_follows_the_handover():
+    turns = (*DEALT, buyer(asks=["arrange"]), seller(), buyer(remarks=["thanks"]))
+    assert fields(replies(*turns), "type", "status") == {("message", "agreed")}
+
+
+def test_a_sum_that_was_paid_is_no_new_bid():
+    assert fields(replies(*DEALT, buyer(170, asks=["arrange"])), "price", "handoff") == {(None, "arrange")}
+
+
+def test_a_small_bare_number_is_no_bid_after_a_deal_or_in_doubt():
+    assert fields(replies(*DEALT, buyer(10)), "agreed_price") == {(170,)}
+    assert after(buyer(4, sure=False)).bid is None and after(buyer(4)).bid == 4
+
+
+def test_carriage_that_the_deal_includes_is_arranged_and_not_offered_again():
+    wants = buyer(conditions=["delivery"])
+    (reply,) = replies(wants, seller(), *DEALT, wants, **FEES)
+    assert reply["handoff"] == "arrange" and "$25" not in reply["content"]
+
+
+def test_a_price_between_the_ask_and_its_total_includes_the_fee():
+    assert after(*COUNTERED, buyer(185, conditions=["delivery"]), **FEES).bid == 160
+
+
+def test_an_unsure_price_of_the_sellers_lowers_no_ask():
+    assert after(seller(amounts=[Amount(145)], sure=False)).ask == 180
+    assert after(owner(amounts=[Amount(145)], sure=False)).ask == 145

@@ -93,3 +93,9 @@ def test_every_phrase_is_whole_and_claims_no_lowest_price(kind):
 def test_a_formal_offer_responds_to_the_buyers_yes():
     (formal,) = [item for item in replies(*COUNTERED, buyer(intent="take")) if item["type"] == "offer"]
     assert formal["content"].count("$170") == 1 and re.match("Great|Wonderful|Perfect|Excellent", formal["content"])
+
+
+def test_understanding_is_of_what_the_buyer_said():
+    text = "I understand you're comparing it with other places. I could do $P."
+    assert shows("understanding", text, after(buyer(150, text="Other places have it for less")))
+    assert not shows("understanding", text, after(buyer(150, text="That should fit nicely")))

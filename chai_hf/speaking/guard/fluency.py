@@ -27,6 +27,7 @@ _SIGNS = {
 }
 """What shows that a reply has taken a point up. Whether it is right about it is for the guard."""
 _REFUSES_A_BID = re.compile(r"\bthat's (?:not quite enough|a bit low|too low|less than)|\bmore than that\b", re.I)
+_AS_THE_BUYER = re.compile(r"\b(?:would|could|can|will) you (?:be \w+ to )?(?:(?:come|go) down|take \$P)", re.I)
 _DROPPED_IN = re.compile(
     r"(?:'s|\bis|\bare) (?:still |very |a )*(?:good|great|excellent|perfect) (?:condition|shape)\b"
 )
@@ -46,6 +47,8 @@ def flaw(text: str, act: Act, state: State) -> str | None:
         return "defers to the owner where nothing was asked"
     if not state.fresh_bid and _REFUSES_A_BID.search(text):
         return "refuses a bid where none was made"
+    if _AS_THE_BUYER.search(text):
+        return "speaks as the buyer"
     if _DROPPED_IN.search(text):
         return "is not a whole sentence"
     parts, said = [tuple(words(part)) for part in sentences(text)], words(text)
