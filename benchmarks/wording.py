@@ -16,7 +16,7 @@ from chai_hf.model.backbone import hide_loading_bars
 from chai_hf.reading.text import sentences, words
 
 LABELS = Path(__file__).with_name("wording_labels.json")
-"""`fit`, `edit`, `invented` or `promise` under each reply's key, so that the file holds no text of the corpus."""
+"""`sendable`, `awkward` or `wrong` under each reply's key, so that the file holds no text of the corpus."""
 
 
 def only_shared(replies: list[dict[str, Any]]) -> int:
@@ -55,13 +55,14 @@ def main() -> None:
     arguments.add_argument("--model", default=DEFAULT_MODEL)
     add_wording_flags(arguments)
     arguments.add_argument("--replies", type=int, default=100)
+    arguments.add_argument("--seed", type=int, default=1230, help="picks the buyers; the labels are for this one")
     arguments.add_argument("--show", action="store_true", help="print each reply, with its key, to be labelled")
     arguments.add_argument("--all", action="store_true", help="guard every candidate, and count the reasons")
     args = arguments.parse_args()
     hide_loading_bars()
     model = ChaiCriticModel.from_pretrained(args.model)
     seller = ChaiNegotiationPipeline(model, **wording_arguments(args))
-    dialogues = awaiting_reply(args.dataset, args.replies)
+    dialogues = awaiting_reply(args.dataset, args.replies, args.seed)
     replies = seller(dialogues, return_candidates=args.all)
     labels = json.loads(LABELS.read_text(encoding="utf-8")) if LABELS.exists() else {}
     keys = list(map(key, dialogues, replies))

@@ -36,9 +36,9 @@ def load_seller(args: argparse.Namespace) -> ChaiNegotiationPipeline:
     return ChaiNegotiationPipeline(model, device=args.device, backend=args.backend, guard=args.guard)
 
 
-def awaiting_reply(dataset: str, count: int) -> list[dict[str, Any]]:
+def awaiting_reply(dataset: str, count: int, seed: int = 0) -> list[dict[str, Any]]:
     """Dialogues about different listings, each cut after one of the buyer's messages."""
-    rng, found = random.Random(0), {}
+    rng, found = random.Random(seed), {}
     for row in read_dialogues(dataset, "validation")[0]:
         turns = row["messages"]
         cuts = [at for at, turn in enumerate(turns, 1) if (turn["role"], turn["type"]) == ("buyer", "message")]

@@ -22,7 +22,7 @@ ON_CONDITION = 0.15
 _DEFECT, _NOISE = 0.4, 0.8
 _TITLE = 1.5
 """Taken off the title's log odds. The buyer has read it, so it seldom holds what they ask."""
-_MOST_DEFECTS = 6
+_MOST_DEFECTS, _BRIEF = 6, 15
 _HANDOVER = re.compile(r"where|add(?:ress|y)|locat|post ?code|\b(?:pay|send|account|details|number|handle|user)", re.I)
 _OVERVIEW = "What is it, and what condition is it in?"
 
@@ -101,7 +101,8 @@ class FactFinder:
         told_before = torch.tensor([fold(text) in fold(sources.said) for text in texts])
         old = told_before & bool(asked.before)
         if asked.kind == "describe":  # the title would only repeat the question
-            ranked = (kinds["best"] + 0.1 * logits)[: len(listed)].argsort(descending=True).tolist()
+            wordy = torch.tensor([max(0, len(text.split()) - _BRIEF) for text in texts])
+            ranked = (kinds["best"] + 0.1 * logits - 0.15 * wordy)[: len(listed)].argsort(descending=True).tolist()
             return Question("describe", tuple(texts[at] for at in ranked if at and not noise[at] and not old[at])[:4])
         chances = torch.nn.functional.pad(logits.masked_fill(noise | old, -1e4), (0, 1)).softmax(0)[:-1]
         answered, best = float(chances.sum()) >= ANSWERED, int(chances.argmax())

@@ -220,7 +220,7 @@ def _is_unread_question(reading: Reading) -> bool:
     text = str(reading.text)
     if reading.is_blank:
         return len(words(text)) >= (2 if "?" in text or _QUESTION_WORD.match(text) else _PLAIN_REMARK)
-    asks = any(part.endswith("?") and len(words(part)) > 3 for part in sentences(text))
+    asks = any(part.endswith("?") and _QUESTION_WORD.match(part) and len(words(part)) > 3 for part in sentences(text))
     return asks and "wellbeing" not in reading.remarks and replace(reading, remarks=()).is_blank
 
 

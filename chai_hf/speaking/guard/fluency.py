@@ -54,6 +54,7 @@ def flaw(text: str, act: Act, state: State) -> str | None:
     parts, said = [tuple(words(part)) for part in sentences(text)], words(text)
     runs = list(zip(said, said[1:], said[2:], said[3:], said[4:], strict=False))
     stutters = re.search(r"\b([a-z]{3,}(?: [a-z]+)?),?(?: and| or)? \1\b(?<!very)(?<!that)", text)
+    stutters = stutters or re.search(r"\b(the \w+)\b[^.!?]* \1\b", text)
     if len(set(parts)) < len(parts) or len(set(runs)) < len(runs) or stutters:
         return "repeats itself"
     # A question that is asked again may be answered in the same words.
