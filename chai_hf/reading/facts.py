@@ -15,8 +15,8 @@ from chai_hf.reading.network import FLAGS, KINDS, Encoded, ReaderNetwork, fact_t
 from chai_hf.reading.statements import MAX_STATEMENTS, statements
 from chai_hf.reading.text import normalise
 
-ANSWERED = 0.5
-"""A passage is told from this chance that the listing answers."""
+ANSWERED = 0.7
+"""A passage is told from this chance that the listing answers. Below it, most were wrong on real listings."""
 ON_CONDITION = 0.15
 """A question about faults shares few words with its answer, so a statement on condition answers it from this chance."""
 _DEFECT, _NOISE = 0.4, 0.8
