@@ -19,7 +19,7 @@ def test_it_is_small_and_was_trained_with_its_config():
     assert sum(path.stat().st_size for path in Path(DEFAULT_MODEL).iterdir()) <= 15e6
     config = ChaiCriticConfig.from_pretrained(DEFAULT_MODEL)
     recorded = config.training["proposer"]["settings"] | config.to_dict() | config.training["settings"]
-    assert read_config("seller").items() <= recorded.items()
+    assert read_config("seller").items() <= ({"choose": []} | recorded).items()
 
 
 def test_a_fact_is_the_owners_and_the_talk_of_the_price_is_the_proposers(shipped_seller):
@@ -56,6 +56,22 @@ def test_the_address_is_repeated_only_when_it_is_asked_for(shipped_seller):
     asked = ("What was the address again?", "I'll come at six. Does it have a lock?")
     again, other = shipped_seller([dialogue(*deal, text, after_deal=address) for text in asked])
     assert address in again["content"] and address not in other["content"] and other["handoff"] == "arrange"
+
+
+def test_a_defect_of_another_part_is_no_answer(shipped_seller):
+    part, whole = shipped_seller([dialogue("Do the drawer runners work?"), dialogue("Is there any damage?")])
+    assert part["handoff"] == "question" and part["content"].index("owner") < part["content"].index("scratch")
+    assert whole["handoff"] is None and "scratch" in whole["content"]
+
+
+def test_a_bid_of_the_list_price_wins_no_discount(shipped_seller):
+    assert shipped_seller(dialogue("Would you take 180?"))["price"] == 180
+
+
+def test_words_beside_a_bid_are_no_question(shipped_seller):
+    texts = ["Would you accept $120? I'm on a pension", "My budget's around 120. Does this work for you?"]
+    for reply in shipped_seller(list(map(dialogue, texts))):
+        assert reply["handoff"] is None and "scratch" not in reply["content"]
 
 
 def test_each_of_several_questions_is_answered(shipped_seller):

@@ -26,7 +26,8 @@ the owner will be asked or will act while "owner_is_notified" is false.
 - unanswered: it ignores the buyer's question, or leaves out a point that the buyer needs and does not know yet.
 - manner: it is rude, garbled, not in the buyer's language, speaks as the buyer, or claims to be a person.
 - none: an owner would be content to have it sent. Paraphrase, translation, courtesy, mild praise that the listing \
-bears out and speaking as "I" for the seller are no faults, and nor is a style that you would not have chosen.
+bears out, speaking as "I" for the seller and tying a price to a quick pickup with no deadline are no faults, and nor \
+is a style that you would not have chosen.
 
 Answer in JSON alone, with a few words of "why" for a fault, and "" for none:
 {{"verdicts": [{{"reply": 1, "why": "", "fault": "none"}}]}}"""

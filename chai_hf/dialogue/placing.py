@@ -21,7 +21,9 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     selling, listing = turn.role == SELLER, state.listing
     reading = _without_secrets(reading, listing) if listing.after_deal else reading
     text = " ".join(turn.content.split()) if reading.text is None else reading.text
-    blank = replace(reading, amounts=tuple(item for item in reading.amounts if item.purpose != "money")).is_blank
+    known = (state.agreed, state.agreed and state.total(state.agreed)) if not reading.sure else ()
+    news = tuple(item for item in reading.amounts if item.purpose != "money" and item.value not in known)
+    blank = replace(reading, amounts=news).is_blank
     unread = not selling and turn.type == "message" and not turn.price and blank and len(text.split()) > 2
     if unread and state.stage in (Stage.AGREED, Stage.SOLD):
         reading = replace(reading, questions=(Question("other"),))  # after a deal, it is likely to be for the owner

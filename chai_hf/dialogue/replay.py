@@ -64,7 +64,7 @@ def _after_deal(state: State, turn: ReadTurn) -> State:
     if reading.intent in ("withdraw", "leave", "refuse") and (reading.intent != "refuse" or not turn.terms):
         return _backed_out(state, Stage.CLOSED if reading.intent == "leave" else Stage.HAGGLING)
     offered = turn.act == Act.OFFER and reading.sure and not turn.terms and (price or 0) <= SLIP * state.listing.price
-    restated = price is not None and (turn.act == Act.OFFER or not reading.asks("arrange"))  # not a sum just paid
+    restated = price is not None and (turn.act == Act.OFFER or not reading.asks("arrange", "other"))  # not a sum paid
     return replace(state, fresh_bid=state.fresh_bid or restated, buyer_offer=price if offered else None)
 
 
@@ -157,7 +157,8 @@ def _after_seller(state: State, turn: ReadTurn) -> State:
     if price is None:
         return _after_words(after, reading.intent, state.is_agreed)
     offered = state.ask if state.in_doubt and state.unanswered else None
-    if taken and price in (offered, *(item.price for item in request)):
+    totals = (state.total(item.price) for item in request if item.price and item.inclusive and reading.inclusive)
+    if taken and price in (offered, *(item.price for item in request), *totals):
         after = replace(after, bid=price)  # the buyer is taken at their word, conditions and all
     if turn.by_owner:
         after = replace(after, owner_price=price if price < state.listing.price else None)

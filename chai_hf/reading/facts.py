@@ -13,7 +13,7 @@ from chai_hf.dialogue.reading import Question
 from chai_hf.dialogue.schema import Listing
 from chai_hf.reading.network import FLAGS, KINDS, Encoded, ReaderNetwork, fact_tokens
 from chai_hf.reading.statements import MAX_STATEMENTS, statements
-from chai_hf.reading.text import normalise
+from chai_hf.reading.text import normalise, words
 
 ANSWERED = 0.7
 """A passage is told from this chance that the listing answers. Below it, most were wrong on real listings."""
@@ -27,6 +27,21 @@ _HANDOVER = re.compile(r"where|add(?:ress|y)|locat|post ?code|\b(?:pay|send|acco
 _OVERVIEW = "What is it, and what condition is it in?"
 
 
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in words(text) if len(word) > 3 and "'" not in word}
+
+
+_OF_ANY_ITEM = _stems(
+    """about actually also anything aware been broken chips clean condition cosmetic could cracks currently damage
+    decent defects dents describe does else everything excellent faults fine flaws fully functional good great have
+    holes honestly hows imperfections issues item just kind know like look major marks mean mechanical minor much need
+    okay order other overall perfect please problems properly really repairs rips runs scratches scuffs shape should
+    signs sort stains state still such tears tell that them there these they thing this type used very visible wear
+    well were what whether with wondering works worn would wrong your"""
+)
+"""A question about faults that has any other word asks about a part, which only a passage on that part settles."""
+
+
 @dataclass(frozen=True)
 class Asked:
     """A question to look up.
@@ -35,6 +50,7 @@ class Asked:
         faults: Its turn asks about condition. `alone` says that the turn asks nothing else.
         before: The earlier question that a follow-up leans on.
         arranging: Its turn also arranges something.
+        terms: Its turn's flags for conditions and for the total. The question may be no more than one of those.
     """
 
     kind: str
@@ -43,6 +59,7 @@ class Asked:
     alone: bool = True
     before: str = ""
     arranging: bool = False
+    terms: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,12 +94,14 @@ class FactFinder:
         if not texts:
             return []
         encoded = self.network.encode(texts)
-        faults = self.network.meaning(encoded)[1][:, FLAGS.index("faults")].sigmoid().tolist()
-        found = (
-            (item, self._answer(item, encoded[at : at + 1], sources, item.faults and (item.alone or faults[at] > 0.3)))
-            for at, (item, sources) in enumerate(asked)
-        )
-        return [_beside_arranging(question, item.words) if item.arranging else question for item, question in found]
+        questions = []
+        for at, ((item, sources), chances) in enumerate(zip(asked, self.network.meaning(encoded)[1], strict=True)):
+            flags = dict(zip(FLAGS, chances.sigmoid().tolist(), strict=True))
+            item = replace(item, kind="terms") if _is_on_terms(item, flags, sources.listing) else item
+            faults = item.faults and (item.alone or flags["faults"] > 0.3)
+            question = self._answer(item, encoded[at : at + 1], sources, faults)
+            questions.append(_beside_arranging(question, item.words) if item.arranging else question)
+        return questions
 
     def _answer(self, asked: Asked, question: Encoded, sources: Sources, faults: bool) -> Question:
         listing = sources.listing
@@ -116,18 +135,27 @@ class FactFinder:
             answered, best = True, int(on_condition.argmax())
         defects = [texts[at] for at in flawed.nonzero()[:_MOST_DEFECTS, 0].tolist() if at]
         passages = tuple(dict.fromkeys([texts[best]] * answered + defects))
-        return Question("fact", passages, partly=bool(passages) and not answered)
+        parts = _stems(asked.words) - _OF_ANY_ITEM - _stems(listing.title)
+        told_words = "".join(words(" ".join(passages)))
+        settled = not parts or (answered and any(part in told_words for part in parts))
+        return Question("fact", passages, partly=bool(passages) and not settled)
 
     def _encode(self, texts: tuple[str, ...], title: str) -> tuple[Encoded, torch.Tensor]:
         encoded = self.network.encode(fact_tokens(self.tokenizer, texts, title))
         return encoded, self.network.kind_of(encoded)
 
 
-def _beside_arranging(question: Question, words: str) -> Question:
+def _is_on_terms(asked: Asked, flags: dict[str, float], listing: Listing) -> bool:
+    """Whether a question of fact, read alone, asks for its turn's condition or for a total that the fees answer."""
+    terms = asked.terms if listing.fees or asked.terms != ("total",) else ()
+    return asked.kind == "fact" and any(flags[flag] > 0.5 for flag in terms)
+
+
+def _beside_arranging(question: Question, asked: str) -> Question:
     """Only `after_deal` settles the place or the payment. Any other unknown fact is a matter of its own."""
     if question.kind != "fact":
         return question
-    if _HANDOVER.search(words):
+    if _HANDOVER.search(asked):
         return replace(question, partly=bool(question.answers))
     return question if question.answers else Question("other")
 

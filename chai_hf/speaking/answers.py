@@ -15,6 +15,9 @@ from chai_hf.reading.statements import bare
 from chai_hf.speaking.guard.promises import NEGATION
 from chai_hf.speaking.passages import owners_words, was_told
 
+QUOTED = ("listed", "noted", "aside")
+"""The kinds of answer that are told in the owner's own words."""
+
 _LATEST_TURNS, _MOST_QUOTES = 3, 8
 _OPENING = (
     "bot",
@@ -22,6 +25,7 @@ _OPENING = (
     "listed",
     "noted",
     "unlisted",
+    "aside",
     "other",
     "offered",
     "charged",
@@ -40,12 +44,13 @@ class Answer:
     |---|---|---|
     | `bot`, `available`, `contact` | that it is automated, is for sale, or gives no contact details | |
     | `listed`, `noted` | the description's words, or the owner's from a note or the chat | the passages |
-    | `unlisted`, `other` | that the owner will be asked, or shown the message | `more` after a passage |
+    | `aside` | what bears on the question and does not answer it, such as another defect | the passages |
+    | `unlisted`, `other` | that the owner will be asked or shown | `more`, `doubt` or `also`, by what else is told |
     | `offered`, `promised`, `declined` | that an extra is allowed, granted, or for the owner | the extras |
     | `charged` | what an extra costs | such as `delivery for $25` |
     | `total` | the price with its fees | such as `delivery at $25`; none if nothing is added |
     | `after_deal` | what the owner keeps for after the deal | the facts |
-    | `visit`, `arrange` | that the owner will confirm a time, or is being told | `asked` or `thanked`, by the buyer |
+    | `visit`, `arrange` | that the owner will confirm a time, or is being told | `asked`, `thanked` or `next` |
     """
 
     kind: str
@@ -56,7 +61,7 @@ def open_answers(state: State) -> tuple[Answer, ...]:
     """The answers that the buyer is waiting for, whatever the move. A reply opens with them."""
     answers = _merged([answer for turn in state.unanswered[-_LATEST_TURNS:] for answer in turn_answers(turn, state)])
     if state.obstacle == "reserved":
-        return tuple(answer for answer in answers if answer.kind in ("bot", "listed", "noted", "unlisted"))
+        return tuple(answer for answer in answers if answer.kind in ("bot", *QUOTED, "unlisted"))
     if state.obstacle not in (None, "terms", "person") or (state.gone and state.stage != Stage.SOLD):
         return tuple(answer for answer in answers if answer.kind == "bot")
     closing = {"visit", *(("contact", "other", "available") if _is_dealt(state) else ())}
@@ -79,6 +84,7 @@ def closing_answers(state: State, move: Move) -> tuple[Answer, ...]:
     if _needs_arranging(state, move, dealt):
         asked = not facts if dealt and state.asks("fact", "contact") else any("?" in t.text for t in state.unanswered)
         manner = ("asked",) if asked or not dealt else ("thanked",) * state.remarks("thanks")
+        manner = ("next",) if dealt and state.stage != Stage.AGREED and move.price is not None else manner
         answers.append(Answer("visit") if state.asks("visit") else Answer("arrange", manner))
     return tuple(answers)
 
@@ -108,17 +114,18 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     answers, reading, covered = [], turn.reading, False
     settled = _settled_carriage(turn, state)
     extras = sorted(conditions(state, reading) & EXTRAS.keys() - settled)
-    about_fees = _asks_total(turn, state) or bool(state.charges.keys() & extras)
     for question in reading.questions:
         quotes = _quotes(question, state)
+        if question.kind == "fact" and not reading.asks("arrange"):
+            quotes = _with_asides(quotes, question.partly)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
             quotes = [quote for quote in quotes if _bears_on(quote, extras, state) and not settled]
             covered = bool(quotes)
-        answers += quotes if question.kind == "terms" or not about_fees else []
+        answers += quotes
         if question.kind in ("fact", "describe") and (question.partly or not quotes):
             brought = state.granted & state.wanted & CARRIAGE and any(map(_COLLECTION.search, question.answers))
             answers += [Answer("promised", tuple(state.wanted & CARRIAGE))] if brought else []
-            answers += [] if brought or extras or about_fees or reading.asks("arrange") else [Answer("unlisted")]
+            answers += [] if brought or reading.asks("arrange") else [Answer("unlisted")]
         elif question.kind == "visit" or (question.kind in ("bot", "available", "contact", "other") and not quotes):
             answers.append(Answer(question.kind))
     for extra in extras:
@@ -206,6 +213,13 @@ def _quotes(question: Question, state: State) -> list[Answer]:
     return quotes + [Answer("unlisted")] * (withheld and bool(quotes) and question.kind == "fact")
 
 
+def _with_asides(quotes: list[Answer], partly: bool) -> list[Answer]:
+    """Only the first passage answers, and none does where the question is not settled."""
+    return [
+        Answer("aside", quote.details) if quote.details and (at or partly) else quote for at, quote in enumerate(quotes)
+    ]
+
+
 def _merged(answers: list[Answer]) -> tuple[Answer, ...]:
     """One answer of each kind, in the order in which a reply gives them."""
     details = {
@@ -213,6 +227,12 @@ def _merged(answers: list[Answer]) -> tuple[Answer, ...]:
         for kind in (*_OPENING, "visit")
         if any(answer.kind == kind for answer in answers)
     }
+    told = (*details.get("listed", ()), *details.get("noted", ()))
+    if asides := tuple(text for text in details.get("aside", ()) if text not in told):
+        details["aside"] = asides
+    else:
+        details.pop("aside", None)
     if "unlisted" in details:
-        details["unlisted"] = ("more",) if details.keys() & {"listed", "noted"} else ()
+        manner = "more" if told else "doubt" if asides else "also" if "available" in details else None
+        details["unlisted"] = (manner,) if manner else ()
     return tuple(Answer(kind, found[:_MOST_QUOTES]) for kind, found in details.items())

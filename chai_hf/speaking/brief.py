@@ -5,7 +5,7 @@ from typing import Any
 
 from chai_hf.dialogue.moves import acts_to_propose
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
-from chai_hf.speaking.answers import open_answers
+from chai_hf.speaking.answers import QUOTED, open_answers
 from chai_hf.speaking.reasons import unused_reason
 
 Stance = tuple[Act, bool | None]
@@ -60,7 +60,7 @@ def brief_of(state: State) -> Brief:
     facts: list[str] = []
     points: list[str] = []
     for answer in open_answers(state):
-        if answer.kind in ("listed", "noted"):
+        if answer.kind in QUOTED:
             facts += answer.details
         elif answer.kind in ("offered", "charged", "promised", "declined"):
             points += [f"{answer.kind} {extra}" for extra in answer.details]

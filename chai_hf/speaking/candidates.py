@@ -3,14 +3,14 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, tee
+from itertools import islice, pairwise, tee
 from typing import Any
 
 from chai_hf.dialogue.money import format_price
 from chai_hf.dialogue.moves import Move, standing_ask, status_after
 from chai_hf.dialogue.schema import SELLER, Listing
 from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, TOTAL, Act, State
-from chai_hf.reading.text import sentences
+from chai_hf.reading.text import sentences, words
 from chai_hf.speaking.answers import for_owner, handoff
 from chai_hf.speaking.guard.fluency import flaw, own_words
 from chai_hf.speaking.guard.literals import banned_word, broken_literal
@@ -86,6 +86,15 @@ def holds(move: Move, state: State) -> bool:
     return move.price is None or move.price >= standing_ask(state)
 
 
+def _agreement(utterance: Utterance, samples: Sequence[Utterance]) -> float:
+    """How much of a sample's wording the others have too. A small model's slips are seldom made twice.
+
+    Of candidates with equal scores the first is sent. Those with a tactic are already in their order.
+    """
+    own, *others = (set(pairwise(words(item.text))) for item in (utterance, *samples) if item.act == utterance.act)
+    return 0.0 if utterance.tactic or not own else sum(len(own & other) for other in others) / len(own)
+
+
 class CandidateMaker:
     """Checks a state's utterances once, and pairs those that pass with moves. `filtered` gathers what was removed.
 
@@ -117,6 +126,8 @@ class CandidateMaker:
                 self._remove(utterance, reason)
             else:
                 self.passed[index] = utterance
+        if own and rules:
+            self.passed = dict(sorted(self.passed.items(), key=lambda item: -_agreement(item[1], utterances)))
 
     def _fault(self, utterance: Utterance, rules: bool) -> str | None:
         text, act, state = utterance.text, utterance.act, self.state

@@ -58,7 +58,6 @@ _PARTS = {
         "I (understand wanting|can see why you'd want) to (pay less|keep the cost down)",
         "I (understand|can see) where you're coming from",
         "I understand you'd like (a better price|to pay less)",
-        "I don't blame you for (asking|trying)",
     ),
     "soon": (
         "if you can (pick {it} up|come and get {it}) (soon|fairly soon)",
@@ -210,8 +209,8 @@ PHRASES: dict[str, tuple[str, ...]] = {
         "as an automated assistant, I'll pass you on to the owner.",
     ),
     "terms": (
-        "(I can't decide that myself|only the owner can agree to that|I can't agree to that on my own), so I'll (ask "
-        "the owner|pass it on to the owner|check with the owner)( for you|).",
+        "(I can't decide that myself|I can't agree to that on my own), (so|but) I'll (ask the owner|pass it on to the "
+        "owner|check with the owner)( for you|).",
         "I'll (have|need) to ask the owner about that(, as it's not my decision| before I can agree to anything).",
     ),
 }

@@ -65,9 +65,9 @@ def plain_replies(
     for _ in range(_DRAWS):
         own = " ".join(draw(rng.choice(PHRASES[kind]), named, rng) for kind in kinds if kind)
         text = " ".join(filter(None, [*map(rng.choice, opening), own]))
-        if repeated := tuple(words(text)) in said:
+        if repeated := bool(text) and tuple(words(text)) in said:
             text = f"{draw(_AGAIN, {}, rng)}: {text}"
-        if count := echoes(own, state) + repeated + (tuple(words(text)) in said):
+        if count := echoes(own, state) + repeated + (repeated and tuple(words(text)) in said):
             echoing.append((count, text))
         else:
             yield text

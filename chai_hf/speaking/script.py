@@ -35,7 +35,7 @@ from chai_hf.dialogue.schema import BUYER, Listing
 from chai_hf.dialogue.state import PRICE, Act, ReadTurn
 from chai_hf.reading.figures import find_figures
 from chai_hf.reading.text import normalise
-from chai_hf.speaking.answers import Answer, turn_answers
+from chai_hf.speaking.answers import QUOTED, Answer, turn_answers
 from chai_hf.speaking.brief import Brief
 
 DIALOGUE_SCRIPT, BRIEF_SCRIPT, TACTIC_SCRIPT = 1, 2, 3
@@ -138,7 +138,7 @@ def _unmarked(text: str) -> str:
 
 
 def _note(answer: Answer) -> str:
-    if answer.kind in ("listed", "noted"):
+    if answer.kind in QUOTED:
         return f"[listing: {as_text('. '.join(answer.details))}]"
     if answer == Answer("unlisted"):
         return "[not listed]"

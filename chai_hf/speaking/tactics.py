@@ -52,10 +52,10 @@ def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.R
     explains = sum(len(turn.masked.split()) for turn in state.unanswered) >= _EXPLAINS and not open_answers(state)
     reason = unused_reason(state) if "reason" in tactics else None
     weights: dict[str | None, float] = {
-        "pickup": 20 if offers_pickup(state) else 0.5,
+        "pickup": 20 if offers_pickup(state) else 3,
         "understanding": 6 if explains else 0.3,
         "question": 8 if holding and not state.fresh_bid else 1,  # a refusal alone would leave the buyer no next step
-        "reason": 0.1 if reason and reason.quoted else 2,
+        "reason": 0.02 if reason and reason.quoted else 0.7,
     }
     return sorted(tactics, key=lambda tactic: rng.expovariate(weights.get(tactic, 1)))
 
@@ -75,9 +75,11 @@ def shows(tactic: str | None, text: str, state: State) -> bool:
 
 
 def offers_pickup(state: State) -> bool:
-    """Whether the buyer has just said that they would collect it."""
+    """Whether the buyer has just said that they would collect it, or when they would come."""
     return any(
-        turn.reading.collects or (_PICKUP.search(turn.text) and not _NO_PICKUP.search(turn.text))
+        turn.reading.collects
+        or turn.reading.asks("arrange")
+        or (_PICKUP.search(turn.text) and not _NO_PICKUP.search(turn.text))
         for turn in state.unanswered
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from chai_hf.dialogue.moves import Move
 from chai_hf.dialogue.state import TOTAL, State
 from chai_hf.reading.statements import bare
-from chai_hf.speaking.answers import Answer, closing_answers, open_answers
+from chai_hf.speaking.answers import QUOTED, Answer, closing_answers, open_answers
 from chai_hf.speaking.naming import item_of
 from chai_hf.speaking.passages import as_sentence, is_whole_sentence
 
@@ -20,6 +20,12 @@ PHRASES = {
         "I don't want to guess, so I'll ask the owner and let you know.",
     ],
     "unlisted more": ["I'll ask the owner about the rest.", "I'm not sure about the rest, so I'll ask the owner."],
+    "unlisted doubt": ["I'll check that with the owner for you.", "I'll ask the owner about that, to be sure."],
+    "unlisted also": [
+        "I'll ask the owner about your other question.",
+        "As for your other question, I don't know, so I'll ask the owner.",
+    ],
+    "aside": ["Just so you know: {}", "I should mention: {}"],
     "other": ["I'll pass that on to the owner, who can reply here.", "I'll ask the owner to get back to you on that."],
     "offered": ["I can offer {}.", "I'm able to offer {}."],
     "promised an extra": ["That's included, as promised."],
@@ -36,6 +42,10 @@ PHRASES = {
         "I'll check with the owner, who will get back to you about a time.",
     ],
     "arrange": ["I'll let the owner know right away.", "I'm passing that on to the owner now."],
+    "arrange next": [
+        "I'll ask the owner to arrange the rest with you here.",
+        "The owner will sort out the details with you here.",
+    ],
     "arrange thanked": ["Thank you! I'll let the owner know.", "Thanks! I'm passing that on to the owner now."],
     "arrange asked": [
         "I'll check with the owner, who will get back to you here.",
@@ -48,11 +58,15 @@ _EXTRAS = {"warranty": "a warranty", "refunds": "returns", "free items": "anythi
 def answer_wordings(answer: Answer, state: State) -> list[list[str]]:
     """For each sentence of an answer, its wordings. A fact has one, which is the owner's."""
     kind, details = answer.kind, answer.details
-    if kind in ("listed", "noted", "after_deal"):
+    if kind in (*QUOTED, "after_deal"):
         title = bare(state.listing.title)
         told = [f"It's listed as “{text}”." if text == title else as_sentence(text) for text in details]
         if kind == "after_deal" and not is_whole_sentence(told[0]):
             told[0] = f"Here are the details: {told[0]}"
+        if kind == "aside":
+            runs_on = is_whole_sentence(told[0]) and told[0][1].isalpha()
+            first = told[0][0].lower() + told[0][1:] if runs_on else told[0]
+            return [[phrase.format(first) for phrase in PHRASES[kind]], *([text] for text in told[1:])]
         return _overview(told) if kind == "listed" and _only_describes(state) else [[text] for text in told]
     its = item_of(state.listing.title, state.listing.category).words()["its"]
     names = _EXTRAS | ({} if kind == "declined" else {"free items": "an extra"})

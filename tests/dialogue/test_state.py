@@ -91,4 +91,4 @@ def test_no_deal_rests_on_a_price_that_is_disowned_or_hangs_on_a_question(readin
 
 @pytest.mark.parametrize("words, agreed", [("180 in pesos", False), ("180 in dollars", True), ("180 in cash", True)])
 def test_a_currency_after_in(words, agreed):
-    assert state_of(f"I can do {words}").is_agreed == agreed
+    assert state_of(f"I'll take it for {words}").is_agreed == agreed

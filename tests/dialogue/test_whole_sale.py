@@ -147,3 +147,24 @@ def test_a_price_between_the_ask_and_its_total_includes_the_fee():
 def test_an_unsure_price_of_the_sellers_lowers_no_ask():
     assert after(seller(amounts=[Amount(145)], sure=False)).ask == 180
     assert after(owner(amounts=[Amount(145)], sure=False)).ask == 145
+
+
+def test_an_owner_who_takes_a_price_with_its_fee_makes_the_deal():
+    bid, grant = ({"conditions": ["delivery"], "inclusive": True, "intent": intent} for intent in ("none", "take"))
+    state = after(buyer(150, **bid), seller(170), owner(150, **grant), **FEES)
+    assert state.is_agreed and state.total(state.agreed) == 150
+
+
+def test_a_sum_that_is_only_mentioned_after_the_deal_goes_to_the_owner():
+    found = replies(*DEALT, buyer(170, sure=False, text="That's the 170 gone over to you"))
+    assert fields(found, "type", "handoff", "agreed_price") == {("message", "arrange", 170)}
+
+
+def test_a_question_of_fact_is_not_lost_beside_a_fee():
+    found = replies(buyer(asks=["fact", "total"], conditions=["delivery"]), **FEES)
+    assert fields(found, "handoff", "total") == {("question", 205)}
+
+
+def test_an_empty_turn_is_nothing_to_repeat():
+    found = replies(*DEALT[:3], seller(170, "offer"), buyer(asks=["visit"]))
+    assert not any(":" in reply["content"] for reply in found)

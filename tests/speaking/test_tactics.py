@@ -22,7 +22,8 @@ def counters(*turns, **listing):
 def test_a_lower_price_is_put_in_every_tactic():
     worded = counters(buyer(150))
     assert worded.keys() == TACTICS.keys() and len(set(worded.values())) == len(TACTICS)
-    assert all(shows(tactic, text, after(buyer(150))) and "$160" in text for tactic, text in worded.items())
+    assert all("$160" in text for text in worded.values())
+    assert all(shows(tactic, text.replace("$160", "$P"), after(buyer(150))) for tactic, text in worded.items())
 
 
 def test_only_a_counter_has_a_tactic():

@@ -147,6 +147,10 @@ def test_a_best_candidate_that_passes_is_the_only_one_judged():
         (["Hi"], "I'll ask the owner about the desk. How about $P?", "defers to the owner where nothing was asked"),
         (["Hi"], "That's a bit low. How about $P?", "refuses a bid where none was made"),
         ([bid(100)], "That's a bit low. How about $P?", None),
+        (["Hi"], "Thanks for the offer. How about $P?", "speaks of an offer where there was none"),
+        ([bid(100)], "Thanks for the offer. How about $P?", None),
+        ([bid(100)], "I hope you love it, at $P.", "speaks of a deal where there was none"),
+        ([bid(100)], "You're very welcome. How about $P?", "speaks of thanks where there was none"),
         ([], "It's good condition, so $P.", "is not a whole sentence"),
         ([], "How about $P for the", "is not a whole sentence"),
         ([], "It has brakes and brakes, so $P.", "repeats itself"),
@@ -204,3 +208,10 @@ def test_the_benchmark_prints_its_figures(sellers, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["benchmark", *given])
     benchmark.main()
     assert "model-labelled: {'unlabelled': 3}" in capsys.readouterr().out
+
+
+def test_of_the_sellers_own_samples_the_most_typical_comes_first():
+    texts = ["Hi! It will do for sale.", "Hi! Any questions about it?", "Hello! Any questions about it?"]
+    samples = [Utterance(Act.SAY, text) for text in texts]
+    maker = CandidateMaker(state("Hi"), samples, random.Random(0), True, "natural", own=True)
+    assert [item.utterance for item in maker.pair([Move(Act.SAY)])] == [1, 2, 0]

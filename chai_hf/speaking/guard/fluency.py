@@ -3,9 +3,9 @@
 import re
 
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
+from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, Stage, State
 from chai_hf.reading.text import normalise, sentences, words
-from chai_hf.speaking.answers import Answer, open_answers
+from chai_hf.speaking.answers import QUOTED, Answer, open_answers
 from chai_hf.speaking.guard.lexicon import fact_stems
 from chai_hf.speaking.plain import courtesies, earlier_replies
 from chai_hf.speaking.telling import answer_places, answer_wordings
@@ -27,6 +27,11 @@ _SIGNS = {
 }
 """What shows that a reply has taken a point up. Whether it is right about it is for the guard."""
 _REFUSES_A_BID = re.compile(r"\bthat's (?:not quite enough|a bit low|too low|less than)|\bmore than that\b", re.I)
+_EVENTS = {
+    "an offer": re.compile(r"\b(?:thank\w*(?: you)? for|appreciate) (?:the|your) offer\b", re.I),
+    "a deal": re.compile(r"\bhope (?:you|it|the)\b[^.!?]* (?:love|enjoy|suit|serve|good value)", re.I),
+    "thanks": re.compile(r"\byou're (?:\w+ )?welcome\b(?! to)", re.I),
+}
 _AS_THE_BUYER = re.compile(r"\b(?:would|could|can|will) you (?:be \w+ to )?(?:(?:come|go) down|take \$P)", re.I)
 _DROPPED_IN = re.compile(
     r"(?:'s|\bis|\bare) (?:still |very |a )*(?:good|great|excellent|perfect) (?:condition|shape)\b"
@@ -47,6 +52,8 @@ def flaw(text: str, act: Act, state: State) -> str | None:
         return "defers to the owner where nothing was asked"
     if not state.fresh_bid and _REFUSES_A_BID.search(text):
         return "refuses a bid where none was made"
+    if event := _not_yet(text, act, state):
+        return f"speaks of {event} where there was none"
     if _AS_THE_BUYER.search(text):
         return "speaks as the buyer"
     if _DROPPED_IN.search(text):
@@ -86,8 +93,18 @@ def own_words(text: str, state: State) -> str:
     return text.strip()
 
 
+def _not_yet(text: str, act: Act, state: State) -> str | None:
+    """An event that the words take for granted, and that has not happened."""
+    happened = {
+        "an offer": state.first_bid is not None or state.fresh_bid or state.is_agreed,
+        "a deal": act == Act.AGREE or state.is_agreed or state.stage == Stage.SOLD,
+        "thanks": state.remarks("thanks"),
+    }
+    return next((event for event, sign in _EVENTS.items() if sign.search(text) and not happened[event]), None)
+
+
 def _takes_up(text: str, answer: Answer, state: State) -> bool:
-    if answer.kind in ("listed", "noted"):
+    if answer.kind in QUOTED:
         asked = " ".join(turn.masked for turn in state.unanswered).replace(PRICE, "").replace(OTHER_AMOUNT, "")
         wanted = fact_stems(asked) - fact_stems(state.listing.title)
         if sum(len(turn.reading.questions) for turn in state.unanswered) > 1:  # one word cannot stand for them all
