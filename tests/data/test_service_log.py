@@ -47,7 +47,7 @@ def test_the_latest_messages_stand_and_a_late_repeat_is_stored_once(log):
     add(log, first, {"id": "b", "listing": DESK}, second, dict(reversed(first.items())))
     assert log.add_outcome("7", "deal", 90) and not log.add_outcome("8", "deal", 90)
     assert isinstance(log.path, str) or count(log.path) == 3
-    both = {"format_version": 1, "listing": DESK}
+    both = {"format_version": 2, "listing": DESK}
     assert read_service_log(log.path) == [
         both | {"id": "7", "messages": [*second["messages"], REPLY], "outcome": "deal", "sold_price": 90},
         both | {"id": "b", "messages": [REPLY], "outcome": "unknown", "sold_price": None},
@@ -199,6 +199,7 @@ def test_a_log_of_format_1_is_read_as_it_is_and_migrated_whole(tmp_path):
         return rows("replies", "number, id, digest, dialogue, reply, time"), rows("outcomes", "id, sold_price, time")
 
     path, expected = shutil.copy(FORMAT_1, tmp_path), json.loads(FORMAT_1.with_suffix(".json").read_text())
+    expected = [row | {"format_version": 2} for row in expected]  # dialogues come out in the newest format
     expected[2] |= {"outcome": "deal", "sold_price": 180}  # that release left it to the loader to see the accept
     assert read_service_log(path) == expected and (tmp_path / FORMAT_1.name).read_bytes() == FORMAT_1.read_bytes()
     before = held()
