@@ -169,7 +169,7 @@ def _checked(given: _Turn, dialogue: Dialogue, at: int) -> Reading:
     questions = [Question(item.kind, _quoted(item.answers, sources), item.partly) for item in given.questions if buying]
     questions = questions[:_MOST_QUESTIONS] + [Question("price")] * (lost and buying)
     unknown = any(item.kind == "fact" and (item.partly or not item.answers) for item in questions)
-    if unknown and (given.conditions or any(item.kind in ("arrange", "total") for item in questions)):
+    if unknown and any(item.kind == "arrange" for item in questions):
         questions.append(Question("other"))  # else the fact would count as part of that request, and not be asked
     return Reading(
         given.intent,

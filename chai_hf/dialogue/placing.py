@@ -58,7 +58,7 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
         price = _price_taken(state, turn, reading)
     elif price is None and not foreign and turn.type != "decline" and takes_the_ask(state, reading):
         price = theirs
-    inclusive = price is not None and not selling and _includes_fees(state, reading, price)
+    inclusive = price is not None and (_is_total if selling else _includes_fees)(state, reading, price)
     if price is not None and inclusive:
         price = max(MIN_PRICE, round(price - state.total(0), 3))
     meets = price and theirs and (price <= theirs if selling else price >= state.asking)
@@ -175,3 +175,10 @@ def _includes_fees(state: State, reading: Reading, price: float) -> bool:
         return False
     last = next((turn for turn in reversed(state.turns) if turn.role == BUYER and turn.price), None)
     return last is not None and last.inclusive
+
+
+def _is_total(state: State, reading: Reading, price: float) -> bool:
+    """Whether a seller's price only repeats a total: that of the ask, or one that the buyer named and they take."""
+    taken = reading.inclusive or reading.intent in ("take", "yes")
+    bids = (turn.price for turn in last_request(state) if turn.price and turn.inclusive and taken)
+    return bool(state.charges) and price in map(state.total, (state.asking, *bids))

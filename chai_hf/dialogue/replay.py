@@ -157,8 +157,7 @@ def _after_seller(state: State, turn: ReadTurn) -> State:
     if price is None:
         return _after_words(after, reading.intent, state.is_agreed)
     offered = state.ask if state.in_doubt and state.unanswered else None
-    totals = (state.total(item.price) for item in request if item.price and item.inclusive and reading.inclusive)
-    if taken and price in (offered, *(item.price for item in request), *totals):
+    if taken and price in (offered, *(item.price for item in request)):
         after = replace(after, bid=price)  # the buyer is taken at their word, conditions and all
     if turn.by_owner:
         after = replace(after, owner_price=price if price < state.listing.price else None)
@@ -203,7 +202,7 @@ def _fees_after(state: State, turn: ReadTurn) -> Fees:
     """A seller's turn may name the charge for what it promises. Only the owner's can change or waive a known one."""
     fees, reading = dict(state.fees), turn.reading
     money = [item.value for item in reading.amounts if item.purpose == "money" and 0 < item.value < state.asking / 2]
-    for kind in CARRIAGE.intersection(reading.conditions):
+    for kind in () if turn.inclusive else CARRIAGE.intersection(reading.conditions):
         if (turn.by_owner or kind not in state.allowed) and (reading.inclusive or len(money) == 1):
             fees[kind] = 0.0 if reading.inclusive else money[0]
     return tuple(fees.items())

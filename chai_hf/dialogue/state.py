@@ -62,7 +62,7 @@ class ReadTurn:
         price: The item's own price, net of fees.
         text: What was read of `content`. `masked` is that with placeholders for its money.
         terms: The buyer's conditions that are not allowed.
-        inclusive: The buyer's amount included the fees.
+        inclusive: The writer's amount included the fees.
         declines: It is a formal `decline`.
     """
 

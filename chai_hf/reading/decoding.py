@@ -11,7 +11,6 @@ from chai_hf.dialogue.schema import SELLER
 from chai_hf.reading.facts import Asked
 from chai_hf.reading.figures import Figure
 from chai_hf.reading.network import FLAGS, ROLES, TAGS, TERMS, Tokens
-from chai_hf.reading.text import sentences
 
 SUSPICIOUS = 0.15
 """No deal rests on a turn that is this likely to hide a condition, a fraud or another language."""
@@ -23,8 +22,6 @@ _ASSENT = ("take", "yes", "ack")
 _MILD = 0.2
 _DISSENT, _CLEAR_DISSENT = ("refuse", "withdraw", "leave"), 0.7
 """A no can undo a deal, so it needs evidence as a yes does."""
-_MEANT = 0.7
-"""To meet half way may be a place, so it counts as a price only from this chance that one is meant."""
 _DISPUTE = 0.3
 """A sum that the writer does not put forward is further evidence that they dispute a deal, so this chance is enough."""
 _GRANTS = (*TERMS, "inclusive")
@@ -36,8 +33,6 @@ _WORD_START = re.compile(r"(?<![\w'])\w")
 _BREAK, _PAUSE = re.compile(r"[.?!](?!\d)"), re.compile(r"[,;]|\b(?:and|also)\b", re.I)
 _ALONE = re.compile(r"(?:^|(?<=[.?!] )|(?<=\band ))\w+(?:\?|,| and\b|$)")
 _FOR, _WHERE = re.compile(r"(?: \w+){0,2} for ", re.I), re.compile(r"where|.*\baddress\b[^.!]*\?", re.I)
-_WILL_IT_DO = re.compile(r"^(?:\w+ ){1,2}(?:work|ok\w*|good|fine|alright) (?:for|with) (?:you|u)\b", re.I)
-_OF_THE_BUYER = re.compile(r"(?:i|we|my)\b(?!.*\b(?:wonder|know|curious|ask|if|whether|is it|does))[^?]*", re.I)
 _LONGEST_GAP = 3
 _OF_THE_LIST = re.compile(r"(?: off| less)?(?: of| from| than)? (?:the |your |my )?(?:list|original|advertised)", re.I)
 
@@ -107,7 +102,6 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     if selling or reading.alert in ("scam", "complaint", "language"):
         return Meaning(reading, evidence=evidence)
     spans, faults = _questions(text, chances), "faults" in raised
-    spans = [span for span in spans if not ((price_chance or len(spans) > 1) and _is_about_buyer(span[1], text))]
     spans += [("fact", text)] * (faults and not price_chance and "fact" not in dict(spans))
     spans += [("fact", text)] * ("arrange" in raised and not spans and bool(_WHERE.match(text)))  # the notes may say
     terms = tuple(flag for flag in raised if flag in (*TERMS, "total"))
@@ -115,12 +109,6 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     whole = [flag for flag in raised if flag == "contact" or (flag == "describe" and not asked)]
     asked += [Asked(kind, text) for kind in whole + ["terms"] * bool(reading.conditions)]
     return Meaning(reading, tuple(asked), "again" in raised, evidence)
-
-
-def _is_about_buyer(span: str, text: str) -> bool:
-    """Whether words beside a bid or a question only give the buyer's reason for it, or ask whether the bid will do."""
-    sentence = next((part for part in sentences(text) if span in part), span)
-    return bool(_WILL_IT_DO.search(sentence[sentence.find(span) :]) or _OF_THE_BUYER.fullmatch(sentence))
 
 
 def _is_for_several(text: str, list_price: float, figures: Sequence[Figure], amounts: Sequence[Amount]) -> bool:
@@ -140,8 +128,6 @@ def _amounts(
     }
     chance = {figure: 1 - role["none"] - role["money"] for figure, role in roles.items()}
     proposed = {figure: _proposed(figure, roles[figure], text, list_price) for figure in roles if chance[figure] > 0.5}
-    if chances.flags[FLAGS.index("commits")].sigmoid() < _MEANT:
-        proposed = {figure: amount for figure, amount in proposed.items() if amount.purpose != "middle"}
     # A price that is named outranks one that must be worked out, and of two that are as likely the later stands.
     chosen = max(
         proposed,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -24,20 +25,23 @@ _TITLE = 1.5
 """Taken off the title's log odds. The buyer has read it, so it seldom holds what they ask."""
 _MOST_DEFECTS, _BRIEF = 6, 15
 _HANDOVER = re.compile(r"where|add(?:ress|y)|locat|post ?code|\b(?:pay|send|account|details|number|handle|user)", re.I)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e)$")
 _OVERVIEW = "What is it, and what condition is it in?"
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:4] for word in words(text) if len(word) > 3 and "'" not in word}
+    return {_ENDING.sub("", word) for word in words(text) if len(word) > 2 and "'" not in word}
 
 
 _OF_ANY_ITEM = _stems(
-    """about actually also anything aware been broken chips clean condition cosmetic could cracks currently damage
-    decent defects dents describe does else everything excellent faults fine flaws fully functional good great have
-    holes honestly hows imperfections issues item just kind know like look major marks mean mechanical minor much need
-    okay order other overall perfect please problems properly really repairs rips runs scratches scuffs shape should
-    signs sort stains state still such tears tell that them there these they thing this type used very visible wear
-    well were what whether with wondering works worn would wrong your"""
+    """about actually all alright also and any anything are aware bad been broken but can chips clean condition
+    cosmetic could cracks currently damage decent defects dents describe did does else everything excellent faults
+    fine flaws for from fully functional good got great guess had has have holes honestly how hows imperfections
+    issues item its just kind know like look major marks mean mechanical minor much need nice not now okay one order
+    other overall perfect please pretty problems properly quite really repairs ripped rips run runs say scratched
+    scratches scuffs see shape should sign signs sort stains state still such tear tears tell that the them there
+    these they thing this too torn type used very visible was way wear well were what whats whether with wondering
+    work works worn would wrong yet you your"""
 )
 """A question about faults that has any other word asks about a part, which only a passage on that part settles."""
 
@@ -136,8 +140,9 @@ class FactFinder:
         defects = [texts[at] for at in flawed.nonzero()[:_MOST_DEFECTS, 0].tolist() if at]
         passages = tuple(dict.fromkeys([texts[best]] * answered + defects))
         parts = _stems(asked.words) - _OF_ANY_ITEM - _stems(listing.title)
-        told_words = "".join(words(" ".join(passages)))
-        settled = not parts or (answered and any(part in told_words for part in parts))
+        said = words(" ".join(passages))
+        compounds = map("".join, pairwise(said))  # "ice maker" answers "icemaker"
+        settled = not parts or (answered and bool(parts & _stems(" ".join([*said, *compounds]))))
         return Question("fact", passages, partly=bool(passages) and not settled)
 
     def _encode(self, texts: tuple[str, ...], title: str) -> tuple[Encoded, torch.Tensor]:

@@ -47,7 +47,6 @@ _PLAIN_REMARK = 30
 _QUESTION_WORD = re.compile(
     r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I
 )
-_DEARER = 1.2
 _LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
@@ -192,20 +191,7 @@ class Reader:
                 meaning.reading, sure=sure, text=written[row], embedding=embeddings[row].astype("float16")
             )
             meanings.append(replace(meaning, reading=reading))
-        return [self._with_full_bid(meaning, *turn) for meaning, turn in zip(meanings, turns, strict=True)]
-
-    def _with_full_bid(self, meaning: Meaning, role: str, content: str, listing: Listing) -> Meaning:
-        """Buyers mostly name the list price to object to it, so the network takes even a bid of it for that.
-
-        Words that would clearly be a bid on a dearer item are one here too, but no deal rests on them.
-        """
-        if role == SELLER or {(item.value, item.purpose) for item in meaning.reading.amounts} != {
-            (listing.price, "money")
-        }:
-            return meaning
-        (other,) = self._read([(role, content, replace(listing, price=_DEARER * listing.price))])
-        is_bid = any(item.purpose == "price" for item in other.reading.amounts) and other.evidence >= self.sure_from
-        return replace(other, evidence=0.0) if is_bid else meaning
+        return meanings
 
 
 def _kept(kept: OrderedDict[Any, Any], keys: list[Any], work: Callable[[list[Any]], list[Any]]) -> list[Any]:

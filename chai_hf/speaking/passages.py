@@ -70,7 +70,6 @@ def as_sentence(text: str) -> str:
     if len(letters) > 8 and sum(map(str.isupper, letters)) > 0.8 * len(letters):
         text = re.sub(r"\b[^\W\d]{2,}\b|(?<=')\w\b|\bA\b", lambda word: word[0].lower(), text)
     text = re.sub(r" (?=[,;:!?])", "", text)
-    text = re.sub(r"^(?:I'm |I am )?selling (?=an? )", "It's ", text, flags=re.I)
     subject = next((subject for subject, opening in _SUBJECTS.items() if re.match(opening, text, re.I)), None)
     if subject:
         text = f"{subject} {re.sub(r'^[^ ]+(?: (?:New|Condition|Shape|Good|Great))*', lambda m: m[0].lower(), text)}"

@@ -140,7 +140,7 @@ def _unmarked(text: str) -> str:
 def _note(answer: Answer) -> str:
     if answer.kind in QUOTED:
         return f"[listing: {as_text('. '.join(answer.details))}]"
-    if answer == Answer("unlisted"):
+    if answer.kind == "unlisted" and answer.details != ("more",):
         return "[not listed]"
     # Rare notes spell the answer out, as the logs hold too few of each for the proposer to learn it.
     saying = _SAYINGS.get(answer.details[0] if answer.kind in ("declined", "unlisted") else answer.kind)

@@ -75,11 +75,9 @@ def shows(tactic: str | None, text: str, state: State) -> bool:
 
 
 def offers_pickup(state: State) -> bool:
-    """Whether the buyer has just said that they would collect it, or when they would come."""
+    """Whether the buyer has just said that they would collect it."""
     return any(
-        turn.reading.collects
-        or turn.reading.asks("arrange")
-        or (_PICKUP.search(turn.text) and not _NO_PICKUP.search(turn.text))
+        turn.reading.collects or (_PICKUP.search(turn.text) and not _NO_PICKUP.search(turn.text))
         for turn in state.unanswered
     )
 

@@ -152,7 +152,14 @@ def test_an_unsure_price_of_the_sellers_lowers_no_ask():
 def test_an_owner_who_takes_a_price_with_its_fee_makes_the_deal():
     bid, grant = ({"conditions": ["delivery"], "inclusive": True, "intent": intent} for intent in ("none", "take"))
     state = after(buyer(150, **bid), seller(170), owner(150, **grant), **FEES)
+    assert state.is_agreed and (state.agreed, state.total(state.agreed)) == (125, 150)
+    state = after(buyer(150, **bid), seller(170), owner(150, intent="take"), **FEES)
     assert state.is_agreed and state.total(state.agreed) == 150
+
+
+def test_an_owner_who_repeats_the_total_keeps_the_deal():
+    state = after(*DEALT, buyer(asks=["total"], conditions=["delivery"]), seller(), owner(195), **FEES)
+    assert state.is_agreed and (state.agreed, state.total(state.agreed)) == (170, 195)
 
 
 def test_a_sum_that_is_only_mentioned_after_the_deal_goes_to_the_owner():

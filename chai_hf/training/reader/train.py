@@ -48,7 +48,7 @@ class ReaderArguments:
         default_factory=list, metadata={"help": "CraigslistBargain's training files, to add its labelled turns."}
     )
     base_model: str = field(
-        default="sentence-transformers/all-MiniLM-L6-v2",
+        default="sentence-transformers/all-MiniLM-L12-v2",
         metadata={"help": "A BERT-like encoder: a Hub id or a folder."},
     )
     start_from: str | None = field(
@@ -57,7 +57,7 @@ class ReaderArguments:
     )
     max_steps: int = field(default=1800, metadata={"help": f"Each takes {_TURNS} turns and {_LISTINGS} listings."})
     learning_rate: float = field(default=1.5e-4, metadata={"help": "The encoder's peak learning rate."})
-    bits: int = field(default=4, metadata={"help": "Bits for each stored weight of the layers, up to 8."})
+    bits: int = field(default=6, metadata={"help": "Bits for each stored weight of the layers, up to 8."})
     word_bits: int = field(default=4, metadata={"help": "Bits for each weight of the table of words, which is frozen."})
     seed: int = field(default=0, metadata={"help": "Seeds the heads, the order and the variations."})
     use_cpu: bool = field(default=False, metadata={"help": "Train on the CPU even where there is an accelerator."})
