@@ -41,6 +41,8 @@ Write one reply for each of the "tactics", and each complete in itself. Where a 
 the listing gives it no ground, write a natural reply without it. Answer in JSON alone, with the buyer's locale:
 {{"locale": "en-US", "replies": [{{"tactic": "...", "text": "..."}}]}}"""
 
+_FOR_ANY_MOVE = ("plain", "understanding")
+"""The first is sent if it passes. Sympathy for a simple question sounds canned."""
 _LONGEST = 2_000
 _OWN_MARKS = re.compile("([，！？：；（）…ºª²³])")
 
@@ -65,7 +67,7 @@ def write(client: ChatClient, task: Task, ranked: Sequence[Move]) -> Draft:
     delicate = must_confirm(state) or state.asking < state.floor
     persuading = best.price is not None and status_after(state, best)[1] is None and not delicate
     names = [name for name in TACTICS if name != "pickup" or name in open_tactics(state, Act.ASK, holding)]
-    tactics = {name: TACTICS[name] for name in names[: min(task.count, len(names) if persuading else 2)]}
+    tactics = {name: TACTICS[name] for name in (names if persuading else _FOR_ANY_MOVE)[: task.count]}
     shown = setting(state) | given | {"tactics": tactics, "never_write": list(task.banned_words)}
     rules = RULES + (f"\nThe owner's style: {client.style}" if client.style else "")
     answer = client.structured(rules, shown, Replies)

@@ -18,7 +18,7 @@ TACTICS = {
     "question": "End by asking whether the price works for them.",
     "pickup": "Tie the price to a quick pickup, with no deadline.",
 }
-"""Each tactic, as an instruction to a chat model. The first two are instructions that suit any move."""
+"""Each tactic, as an instruction to a chat model."""
 
 _EXPLAINS = 10
 """A buyer who writes this many words has most often given a reason for their bid."""

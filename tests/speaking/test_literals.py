@@ -73,3 +73,11 @@ def test_numbers_in_digits(text, language, digits):
 
 def test_chinese_is_split_into_sentences():
     assert sentences(normalise("还在。要吗？ 好的！")) == ["还在。", "要吗?", "好的!"]
+
+
+def test_a_word_for_money_may_count_what_the_owner_counted_with_it():
+    listing = parse_listing(
+        {"title": "相机", "price": 900, "currency": "CNY", "description": "两块电池，原价800块"}, "mine"
+    )
+    texts = ["两块电池都给，价格是$P。", "三块电池都给，价格是$P。", "价格是$P，800块也行。"]
+    assert [bool(broken_literal(text, Act.ASK, listing, language="zh")) for text in texts] == [False, True, True]

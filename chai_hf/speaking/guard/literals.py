@@ -181,9 +181,13 @@ def _foreign_figure(figure: Figure, text: str, said: Said) -> str | None:
     if said.language is None:
         counts = figure.kind == "number" and figure.value <= _SMALL_COUNT and text[figure.start].isalpha()
         return None if counts or known else "names a number that the owner did not write"
-    if after.startswith(tuple(map(spaced, money_words(said.language, listing.currency)))) and not figure.currency:
-        return None if figure.value in written.money else "names another amount"
     price_like = _PRICE_LIKE[0] <= figure.value / listing.price <= _PRICE_LIKE[1]
+    units = (spaced(word) for word in money_words(said.language, listing.currency) if not figure.currency)
+    if unit := next((unit for unit in units if after.startswith(unit)), None):
+        counts = (
+            not price_like and f" {figure.value:g} {unit.strip()}" in f" {written.text}"
+        )  # 块 also counts batteries
+        return None if counts or figure.value in written.money else "names another amount"
     harmless = known or figure.value in written.money or not (price_like or figure.currency or figure.kind == "share")
     return None if harmless else "names a number that could be taken for a price"
 
