@@ -91,3 +91,7 @@ def test_links_lead_somewhere(page):
 
 def test_reader(run, shipped_seller):
     assert run("docs/reader.md")["reply"]["status"] == "agreed"
+
+
+def test_chat_model(run, shipped_seller):
+    assert run("docs/chat-model.md")["chat"].style == "warm and brief"
