@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -20,6 +20,7 @@ _RAISED = {"scam": 0.3}
 """A flag is raised at even odds, but a scam sooner: to play along costs more than a needless handoff."""
 _ASSENT = ("take", "yes", "ack")
 _MILD = 0.2
+_FAINT, _CLEAR = 0.05, 0.8
 _DISSENT, _CLEAR_DISSENT = ("refuse", "withdraw", "leave"), 0.7
 """A no can undo a deal, so it needs evidence as a yes does."""
 _DISPUTE = 0.3
@@ -33,6 +34,7 @@ _WORD_START = re.compile(r"(?<![\w'])\w")
 _BREAK, _PAUSE = re.compile(r"[.?!](?!\d)"), re.compile(r"[,;]|\b(?:and|also)\b", re.I)
 _ALONE = re.compile(r"(?:^|(?<=[.?!] )|(?<=\band ))\w+(?:\?|,| and\b|$)")
 _FOR, _WHERE = re.compile(r"(?: \w+){0,2} for ", re.I), re.compile(r"where|.*\baddress\b[^.!]*\?", re.I)
+_YOU_TAKE = re.compile(r"\b(?:you|u) (?:take|accept) $", re.I)
 _LONGEST_GAP = 3
 _OF_THE_LIST = re.compile(r"(?: off| less)?(?: of| from| than)? (?:the |your |my )?(?:list|original|advertised)", re.I)
 
@@ -64,6 +66,19 @@ class Meaning:
     evidence: float = 0.0
 
 
+def in_doubt(chances: Chances) -> list[int]:
+    """Of the flags that guard money, those for which a turn's sentences are worth reading one by one."""
+    places = map(FLAGS.index, ("scam", "inclusive"))
+    return [at for at in places if _FAINT < chances.flags[at].sigmoid() < _CLEAR]
+
+
+def with_sentences(chances: Chances, sentences: Sequence[Chances], doubted: list[int]) -> Chances:
+    """Talk around a sentence drowns it, so a doubted flag is raised if one sentence alone clearly raises it."""
+    alone, flags = torch.stack([part.flags[doubted] for part in sentences]).amax(0), chances.flags.clone()
+    flags[doubted] = alone.where(alone.sigmoid() > _CLEAR, flags[doubted])
+    return replace(chances, flags=flags)
+
+
 def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], chances: Chances) -> Meaning:
     """The meaning of a turn. Its reading is `sure` if nothing hides in it; the reader also weighs the `evidence`."""
     intents = dict(zip(INTENTS, chances.intent.softmax(0).tolist(), strict=True))
@@ -77,6 +92,8 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     amounts, price_chance = _amounts(text, list_price, figures, chances)
     if intent == "none" and amounts and not price_chance and intents["withdraw"] > _DISPUTE:
         intent = "withdraw"
+    if "bundle" in raised and not amounts and (named := _asked_to_take(text, figures)):
+        amounts, price_chance, raised = named, flags["commits"], [flag for flag in raised if flag != "bundle"]
     if not selling and "bundle" not in raised and _is_for_several(text, list_price, figures, amounts):
         raised.append("bundle")
     backing_out = intents["withdraw"] + intents["leave"]
@@ -109,6 +126,12 @@ def decode(text: str, role: str, list_price: float, figures: Sequence[Figure], c
     whole = [flag for flag in raised if flag == "contact" or (flag == "describe" and not asked)]
     asked += [Asked(kind, text) for kind in whole + ["terms"] * bool(reading.conditions)]
     return Meaning(reading, tuple(asked), "again" in raised, evidence)
+
+
+def _asked_to_take(text: str, figures: Sequence[Figure]) -> tuple[Amount, ...]:
+    """A low price looks like a count, but what a seller is asked to take is money."""
+    bare = (item for item in figures if _YOU_TAKE.search(text, 0, item.start) and text[item.end :] in ("", "?"))
+    return tuple(Amount(item.value, "price", item.start, item.end) for item in bare if item.kind == "number")
 
 
 def _is_for_several(text: str, list_price: float, figures: Sequence[Figure], amounts: Sequence[Amount]) -> bool:

@@ -27,9 +27,9 @@ from transformers import AutoConfig, AutoModel
 from chai_hf.dialogue.reading import INTENTS, Context, Question, Reading
 from chai_hf.dialogue.schema import SELLER, Listing, Turn
 from chai_hf.files import DEFAULT_READER
-from chai_hf.reading.decoding import Chances, Meaning, decode
+from chai_hf.reading.decoding import Chances, Meaning, decode, in_doubt, with_sentences
 from chai_hf.reading.facts import Asked, FactFinder, Sources
-from chai_hf.reading.figures import find_figures
+from chai_hf.reading.figures import Figure, find_figures
 from chai_hf.reading.history import earlier_turns, followed_up, sources
 from chai_hf.reading.network import FLAGS, KINDS, ROLES, TAGS, ReaderNetwork, turn_tokens
 from chai_hf.reading.packing import pack_weights, unpack_weights
@@ -47,7 +47,7 @@ _PLAIN_REMARK = 30
 _QUESTION_WORD = re.compile(
     r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I
 )
-_LONGEST, _MOST_TOKENS = 800, 256
+_LONGEST, _MOST_TOKENS, _MOST_SENTENCES = 800, 256, 8
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
 _KEEPING = threading.Lock()
@@ -174,6 +174,20 @@ class Reader:
             _own_words(text, listing) if role == SELLER else text
             for text, (role, _, listing) in zip(written, turns, strict=True)
         ]
+        meanings = []
+        for row, (figures, chances, embedding) in enumerate(self._chances(texts, turns)):
+            role, content, listing = turns[row]
+            if role != SELLER and (doubted := in_doubt(chances)) and len(parts := sentences(texts[row])) > 1:
+                alone = self._chances(parts[:_MOST_SENTENCES], [turns[row]] * len(parts[:_MOST_SENTENCES]))
+                chances = with_sentences(chances, [part for _, part, _ in alone], doubted)
+            meaning = decode(texts[row], role, listing.price, figures, chances)
+            sure = meaning.reading.sure and len(content) <= _LONGEST and len(chances.tokens.ids) < _MOST_TOKENS
+            reading = replace(meaning.reading, sure=sure, text=written[row], embedding=embedding)
+            meanings.append(replace(meaning, reading=reading))
+        return meanings
+
+    def _chances(self, texts: list[str], turns: Sequence[tuple[Any, ...]]) -> list[tuple[list[Figure], Chances, Any]]:
+        """Each text's figures, logits and embedding."""
         figures = [find_figures(text, listing.price) for text, (_, _, listing) in zip(texts, turns, strict=True)]
         tokens = [
             turn_tokens(self._tokenizer, text, role, found, listing.price)
@@ -181,17 +195,8 @@ class Reader:
         ]
         encoded = self.network.encode(tokens)
         assert encoded.gist is not None
-        logits, embeddings = self.network.meaning(encoded), encoded.gist.numpy()
-        meanings = []
-        for row, (role, content, listing) in enumerate(turns):
-            chances = Chances(tokens[row], *(part[row] for part in logits))
-            meaning = decode(texts[row], role, listing.price, figures[row], chances)
-            sure = meaning.reading.sure and len(content) <= _LONGEST and len(tokens[row].ids) < _MOST_TOKENS
-            reading = replace(
-                meaning.reading, sure=sure, text=written[row], embedding=embeddings[row].astype("float16")
-            )
-            meanings.append(replace(meaning, reading=reading))
-        return meanings
+        chances = map(Chances, tokens, *self.network.meaning(encoded))
+        return list(zip(figures, chances, encoded.gist.numpy().astype("float16"), strict=True))
 
 
 def _kept(kept: OrderedDict[Any, Any], keys: list[Any], work: Callable[[list[Any]], list[Any]]) -> list[Any]:
