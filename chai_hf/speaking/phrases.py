@@ -14,10 +14,11 @@ _PARTS = {
         "I (can|could) (do|make it) $P( for you|)",
         "I (can|could) do $P (for|on) {item}",
         "I (can|could) (bring the price down|lower the price|drop the price) to $P",
-        "I'd be (happy|glad) to (take $P for {item}|come down to $P)",
+        "I'd (take $P for {item}|come down to $P)",
         "I (can|could) offer {item} (to you |)for $P",
-        "I'm (willing|happy) to (go|come down) to $P( on {item}|)",
+        "I'm willing to (go|come down) to $P( on {item}|)",
     ),
+    "bare": ("I (can|could) (do|come down to|go down to|drop to) $P", "I (can|could) do $P for {item}"),
     "keep": (
         "I'd (like|prefer) to (stay at|stick with) $P( for now| for {item}|)",
         "I'd (like|prefer) to keep (the price|{item}) at $P( for now|)",
@@ -76,6 +77,7 @@ _PARTS = {
 }
 
 _LOWER = {
+    "plain": ("{bare}.",),
     "reason": (
         "{lower}, which I think is fair (given that|considering|since) {reason}.",
         "{lower}. I think that's (a fair price|good value), (given that|as|since) {reason}.",
@@ -89,33 +91,23 @@ _LOWER = {
     "pickup offered": ("{collecting}, {lower}.",),
 }
 _KEEP = {
+    "plain": ("I'd (like|prefer) to (stay at|stick with) $P.", "I'm still (asking|looking for) $P."),
     "reason": ("{reason}, so {keep}.", "(since|given that) {reason}, {keep}.", "I hear you, but {reason}, so {keep}."),
     "reason quoted": ("{keep}, given what you're getting: {reason}.",),
     "understanding": ("{see}, but {keep}.",),
     "question": ("{thanks}, but {keep}. {how_close}", "(sorry|I'm sorry), but {keep}. {how_close}"),
 }
 _COUNTERS = {
-    "counter": _LOWER
-    | {
-        "plain": ("{thanks}. {lower}.", "I can't (quite get there|go quite that far), but {lower}."),
-        "question": ("{thanks}, but {more}. {try}", "{thanks}. {lower}. {ask_back}"),
-    },
+    "counter": _LOWER | {"question": ("{thanks}, but {more}. {try}", "{thanks}. {lower}. {ask_back}")},
     "closer": _LOWER
     | {
-        "plain": ("we're getting closer. {lower}.", "I can't quite get there, but {lower}."),
         "understanding": ("{raised}, and in return {lower}.", "{raised}. {lower}."),
         "question": ("we're getting closer. {try}", "{raised}. {try}"),
     },
-    "discount": _LOWER
-    | {"plain": ("{lower}.", "there's some room on the price, and {lower}."), "question": ("{lower}. {ask_back}",)},
-    "hold": _KEEP | {"plain": ("{thanks}, but {keep}.", "{thanks}. {keep}, though.")},
-    "stand": _KEEP
-    | {"plain": ("I've already come down (on the price|from the list price), so {keep}.", "{thanks}, but {keep}.")},
-    "stay": _KEEP
-    | {
-        "plain": ("(sorry|I'm sorry), but {keep}.",),
-        "question": ("{keep}. What (price|figure) did you have in mind?", "{keep}. {how_close}"),
-    },
+    "discount": _LOWER | {"question": ("{lower}. {ask_back}",)},
+    "hold": _KEEP,
+    "stand": _KEEP,
+    "stay": _KEEP | {"question": ("{keep}. What (price|figure) did you have in mind?", "{keep}. {how_close}")},
 }
 
 PHRASES: dict[str, tuple[str, ...]] = {

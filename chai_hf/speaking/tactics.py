@@ -26,6 +26,7 @@ _OF_ANY_BUYER = fact_stems(
     "$P afford blame bring coming concern cost drop feels high keep less money moving new prefer raising return spend "
     "staying than trying wanting moment"
 )
+_BARE, _COURTESY = 8, re.compile(r"\b(?:thank|appreciate|happy|glad|sorry)", re.I)
 _PICKUP = re.compile(r"\bpick\w* ?(?:\w+ ){0,2}up\b|\bcollect|\bcome (?:and )?get\b", re.I)
 _NO_PICKUP = re.compile(r"\b(?:no|not|cannot|cant|unable|without)\b|n't\b|\b(?:deliver|ship)|pick ?up truck", re.I)
 
@@ -52,6 +53,7 @@ def tactics_in_order(state: State, act: Act, holding: bool | None, rng: random.R
     explains = sum(len(turn.masked.split()) for turn in state.unanswered) >= _EXPLAINS and not open_answers(state)
     reason = unused_reason(state) if "reason" in tactics else None
     weights: dict[str | None, float] = {
+        "plain": 0.2,
         "pickup": 20 if offers_pickup(state) else 3,
         "understanding": 6 if explains else 0.3,
         "question": 8 if holding and not state.fresh_bid else 1,  # a refusal alone would leave the buyer no next step
@@ -64,10 +66,13 @@ def shows(tactic: str | None, text: str, state: State) -> bool:
     """Whether words that were written for a tactic have it.
 
     A reason must be the listing's own, unchanged, and understanding must be of something that the buyer has said.
+    Plain words are few and have no courtesy, so that the critic has them for buyers who want none.
     """
     if tactic == "understanding":
         own = fact_stems(text) - _OF_ANY_BUYER - fact_stems(item_of(state.listing.title, state.listing.category).name)
         return not own or any(own & fact_stems(turn.text) for turn in state.unanswered)
+    if tactic == "plain":
+        return len(text.split()) <= _BARE and not _COURTESY.search(text)
     if tactic == "reason":
         reason = unused_reason(state)
         return reason is not None and reason.clause.lower() in text.lower()
