@@ -55,7 +55,7 @@ def main() -> None:
     arguments.add_argument("--model", default=DEFAULT_MODEL)
     add_wording_flags(arguments)
     arguments.add_argument("--replies", type=int, default=100)
-    arguments.add_argument("--seed", type=int, default=1231, help="picks the buyers; the labels are for this one")
+    arguments.add_argument("--seed", type=int, default=1232, help="picks the buyers; the labels are for this one")
     arguments.add_argument("--show", action="store_true", help="print each reply, with its key, to be labelled")
     arguments.add_argument("--all", action="store_true", help="guard every candidate, and count the reasons")
     args = arguments.parse_args()

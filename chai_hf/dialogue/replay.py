@@ -159,6 +159,8 @@ def _after_seller(state: State, turn: ReadTurn) -> State:
     offered = state.ask if state.in_doubt and state.unanswered else None
     if taken and price in (offered, *(item.price for item in request)):
         after = replace(after, bid=price)  # the buyer is taken at their word, conditions and all
+    elif turn.by_owner and state.stage == Stage.HAGGLING and not state.fresh_bid and price < (state.bid or 0):
+        after = replace(after, bid=None)  # that bid was turned down, so the new price needs a yes
     if turn.by_owner:
         after = replace(after, owner_price=price if price < state.listing.price else None)
     return _after_ask(after, turn, price, asked=state.in_doubt and (bool(state.unanswered) or turn.by_owner))

@@ -18,11 +18,11 @@ _NOUNS = _named(
     """armchair armoire bar_stool bed bed_frame bench bookcase bookshelf buffet bunk_bed cabinet cart chair chandelier
     chest clock coffee_table couch cover crib credenza cushion daybed desk dining_set dining_table dresser end_table
     frame futon headboard hutch lamp loveseat mattress mirror nightstand office_chair ottoman painting planter rack
-    recliner rug sectional set shelf shelves side_table sideboard sofa stand stool table TV_stand vanity vase wardrobe
-    adapter amp amplifier antenna battery cable camcorder camera case charger computer console controller dock drone
-    earbuds game headphones headset holder keyboard kit laptop lens microphone modem monitor mount mouse phone player
-    printer projector protector radio receiver remote router scanner smartphone soundbar speaker stereo subwoofer system
-    tablet television tripod turntable TV watch bicycle bike bike_rack boat camper canoe car carrier cruiser fork
+    recliner rug sectional set shelf shelves side_table sideboard sofa sofa_bed stand stool table TV_stand vanity vase
+    wardrobe adapter amp amplifier antenna battery cable camcorder camera case charger computer console controller dock
+    drone earbuds game headphones headset holder keyboard kit laptop lens microphone modem monitor mount mouse phone
+    player printer projector protector radio receiver remote router scanner smartphone soundbar speaker stereo subwoofer
+    system tablet television tripod turntable TV watch bicycle bike bike_rack boat camper canoe car carrier cruiser fork
     frameset helmet kayak minivan moped motorcycle pedal rim saddle scooter seat skateboard SUV tire trailer tricycle
     truck tyre van wheel wheelset blender dishwasher dryer fan freezer fridge grill heater kettle machine maker
     microwave mixer oven refrigerator stove toaster vacuum washer compressor drill generator ladder mower lawnmower saw
@@ -83,6 +83,8 @@ def item_of(title: str, category: str = "") -> Item:
             words.pop()
         for ending in (" ".join(words[-2:]), "".join(words[-1:])):
             if ending in _NOUNS and not _is_one_of_several(ending, part):
+                if _is_paired(ending, part):
+                    return Item("set")
                 return Item(_NOUNS[ending], ending.endswith("s") and not ending.endswith(("ss", "lens")))
         if product and _is_the_product(product, words, category):
             return Item(product, product == "AirPods")
@@ -94,6 +96,12 @@ def item_of(title: str, category: str = "") -> Item:
 def _is_one_of_several(noun: str, part: str) -> bool:
     """As in "couch/love seat", where the last noun is only another name, or a piece."""
     return "/" in part.replace("w/", "") and not part.lower().partition("/")[0].strip().endswith(noun)
+
+
+def _is_paired(noun: str, part: str) -> bool:
+    """As in "washer and dryer", where the price is for both."""
+    rest = re.search(rf"\b{noun} (?:and|&|\+) (.*)", part.lower().replace("love seat", "loveseat"))
+    return bool(rest and _NOUNS.keys() & rest[1].split())
 
 
 def _is_the_product(product: str, words: list[str], category: str) -> bool:

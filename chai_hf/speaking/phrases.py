@@ -64,7 +64,7 @@ _PARTS = {
         "if you can (pick {it} up|come and get {it}) (soon|fairly soon)",
         "for a (quick|prompt) pickup",
     ),
-    "collecting": ("(since|as) you('d| can) (pick {it} up|come and get {it}) yourself", "if you pick {it} up"),
+    "collecting": ("(since|as) you('d| can) (pick {it} up|come and get {it})( yourself|)",),
     "questions": (
         "what would you like to know about {item}?",
         "is there anything you'd like to know about {item}?",
@@ -120,7 +120,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
     ),
     "agree": (
         "(okay|alright|sure), (I can do|I'll take|let's do) $P for {item}. (It's a deal|You have a deal|Thank you)!",
-        "$P (works for me|is fine with me|sounds fair to me), so (we have a deal|it's a deal|{its} yours).",
+        "$P (works for me|is fine with me|sounds fair to me), so (we have a deal|it's a deal).",
         "(you have|we have|it's) a deal at $P( for {item}|). (Thank you|Thanks)!",
         "I'm happy (to accept|with) $P for {item}. (Thank you|We have a deal)!",
     ),
@@ -128,7 +128,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
         "{glad}, (we have|it's) a deal at $P( for {item}|)!",
         "{glad}, (we're agreed|we're all set) (at|on) $P for {item}. (Thank you|Thanks)!",
         "{glad}, $P it is. (Thank you|Thanks so much|I hope you enjoy {item})!",
-        "{glad}, {its} yours for $P. (Thank you|Thanks)!",
+        "{glad}, $P for {item} it is. (Thank you|Thanks)!",
     ),
     "recap": ("we agreed on $P for {item}.", "the price that we agreed for {item} is $P."),
     "record": (
@@ -141,7 +141,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
     ),
     "formal deal": (
         "(I'm sending|I've sent|here is) the (formal |)offer (for you to accept|to make it official).",
-        "(just|please) accept the offer here (to make it official|to confirm|and we're done).",
+        "(just|please) accept the offer here (to make it official|to confirm).",
     ),
     "accept": (
         "(thank you|thanks|great), I (accept|gladly accept) your offer of $P( for {item}|)!",

@@ -70,7 +70,10 @@ def shows(tactic: str | None, text: str, state: State) -> bool:
     """
     if tactic == "understanding":
         own = fact_stems(text) - _OF_ANY_BUYER - fact_stems(item_of(state.listing.title, state.listing.category).name)
-        return not own or any(own & fact_stems(turn.text) for turn in state.unanswered)
+        heard = own & fact_stems(" ".join(turn.text for turn in state.unanswered))
+        return not own or 2 * len(heard) > len(own)
+    if tactic == "pickup" and offers_pickup(state) and re.search(r"\bif you\b", text, re.I):
+        return False  # it makes a condition of what the buyer has offered
     if tactic == "plain":
         return len(text.split()) <= _BARE and not _COURTESY.search(text)
     if tactic == "reason":

@@ -175,3 +175,8 @@ def test_a_question_of_fact_is_not_lost_beside_a_fee():
 def test_an_empty_turn_is_nothing_to_repeat():
     found = replies(*DEALT[:3], seller(170, "offer"), buyer(asks=["visit"]))
     assert not any(":" in reply["content"] for reply in found)
+
+
+def test_an_owners_price_below_a_bid_that_was_turned_down_needs_a_yes():
+    assert not after(*COUNTERED, owner(145)).is_agreed and after(*COUNTERED, owner(150)).is_agreed
+    assert after(*COUNTERED, owner(145), buyer(intent="yes")).is_agreed

@@ -12,6 +12,8 @@ from chai_hf.speaking.naming import item_of
         ("iPhone 7 32GB Factory Unlocked", "", "the iPhone"),
         ("iPhone 7 screen repair", "", "it"),
         ("Desk lamp, black", "", "the lamp"),
+        ("Washer and dryer, both work", "", "the set"),
+        ("Grey sofa bed", "", "the sofa bed"),
         ("Patio Chairs", "", "the chairs"),
         ("2007 Jeep Liberty", "", "the Jeep"),
         ("Cannondale Slate Ultegra Medium", "bike", "the bike"),

@@ -100,3 +100,16 @@ def test_understanding_is_of_what_the_buyer_said():
     text = "I understand you're comparing it with other places. I could do $P."
     assert shows("understanding", text, after(buyer(150, text="Other places have it for less")))
     assert not shows("understanding", text, after(buyer(150, text="That should fit nicely")))
+
+
+@pytest.mark.parametrize(
+    "tactic, said, fit, unfit",
+    [
+        ("plain", "150?", "I can do $P.", "I'm happy to do $P."),
+        ("pickup", "I can pick it up today", "As you can pick it up, I can do $P.", "If you pick it up, I can do $P."),
+        ("understanding", "Nice car, but I'm a student", "I know you're a student.", "I know you're comparing cars."),
+    ],
+)
+def test_words_must_keep_to_their_tactic(tactic, said, fit, unfit):
+    state = after(buyer(150, text=said))
+    assert shows(tactic, fit, state) and not shows(tactic, unfit, state)
