@@ -93,7 +93,7 @@ def real_buyers(seller: Any, dialogues: Sequence[Mapping[str, Any]]) -> None:
 def main() -> None:
     """Print the figures."""
     arguments = parser(__doc__)
-    arguments.add_argument("--cases", nargs="*", default=["conversations", "development", "unseen"])
+    arguments.add_argument("--cases", nargs="*", default=["sales", "conversations", "sales_fresh"])
     arguments.add_argument("--verbose", action="store_true", help="show each case that fails")
     args = arguments.parse_args()
     seller = load_seller(args)
