@@ -27,6 +27,9 @@ def place(state: State, turn: Turn, reading: Reading) -> ReadTurn:
     unread = not selling and turn.type == "message" and not turn.price and blank and len(text.split()) > 2
     if unread and state.stage in (Stage.AGREED, Stage.SOLD):
         reading = replace(reading, questions=(Question("other"),))  # after a deal, it is likely to be for the owner
+    if "hold" in reading.conditions and not selling and state.stage in (Stage.AGREED, Stage.SOLD):
+        others = tuple(name for name in reading.conditions if name != "hold")  # it is theirs, so this is about a time
+        reading = replace(reading, conditions=others, questions=(*reading.questions, Question("arrange")))
     priced = {amount: price for amount in reading.amounts if (price := amount.price(state.asking, state.bid))}
     foreign = [amount for amount in priced if is_foreign(amount.currency, listing.currency)]
     price = next((priced[amount] for amount in reversed(priced) if amount not in foreign), None)

@@ -33,6 +33,7 @@ _OPENING = (
     "declined",
     "contact",
 )
+_ADDRESS = re.compile(r"\b\d+\w?,? [A-Z][a-z]+ [A-Z][a-z]")
 _COLLECTION = re.compile(r"\bcollect|\bpick.{0,6}up\b", re.I)
 
 
@@ -115,7 +116,7 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     settled = _settled_carriage(turn, state)
     extras = sorted(conditions(state, reading) & EXTRAS.keys() - settled)
     for question in reading.questions:
-        quotes = _quotes(question, state)
+        quotes = [] if question.kind == "visit" and _is_dealt(state) else _quotes(question, state)  # times go stale
         if question.kind == "fact" and not reading.asks("arrange"):
             quotes = _with_asides(quotes, question.partly)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
@@ -160,7 +161,14 @@ def _after_deal(state: State) -> tuple[str, ...]:
     """Each is told once, and again when the buyer asks for such a thing."""
     again = state.asks("contact") or (state.asks("arrange") and _lacks_a_fact(state))
     said = fold(" ".join(turn.content for turn in state.turns if turn.role == SELLER))
-    return tuple(fact for fact in state.listing.after_deal if again or fold(fact) not in said)
+    untold = (fact for fact in state.listing.after_deal if again or fold(fact) not in said)
+    return tuple(fact for fact in untold if fact not in _needless_places(state))
+
+
+def _needless_places(state: State) -> list[str]:
+    """Where to collect is nothing to a buyer who has the item brought. The owner needs their address instead."""
+    places = (fact for fact in state.listing.after_deal if _COLLECTION.search(fact) or _ADDRESS.search(fact))
+    return list(places) if state.wanted & CARRIAGE else []
 
 
 def _lacks_a_fact(state: State) -> bool:
@@ -182,6 +190,7 @@ def _needs_arranging(state: State, move: Move, dealt: bool) -> bool:
     if dealt:
         regrets = any(turn.reading.intent in ("leave", "withdraw") for turn in state.unanswered)
         carriage = any(_settled_carriage(turn, state) for turn in state.unanswered)
+        carriage = carriage or (state.stage not in (Stage.AGREED, Stage.SOLD) and bool(_needless_places(state)))
         return state.asks("arrange", "visit", "contact", "other") or carriage or (regrets and state.stage == Stage.SOLD)
     if state.asks("visit"):
         return True

@@ -28,6 +28,8 @@ TALK = COUNTERS | {
     "thank": "thanks the buyer, after the deal",
 }
 """The occasions that a language model may word. The others must be said exactly."""
+SAMPLED = TALK.keys() - {"thank"}
+"""Those that the local proposer is asked for. After a deal it muddles who is who, and there is nothing to gain."""
 
 
 def occasion(state: State, act: Act, holding: bool | None = None) -> str | None:

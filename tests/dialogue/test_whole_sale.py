@@ -180,3 +180,16 @@ def test_an_empty_turn_is_nothing_to_repeat():
 def test_an_owners_price_below_a_bid_that_was_turned_down_needs_a_yes():
     assert not after(*COUNTERED, owner(145)).is_agreed and after(*COUNTERED, owner(150)).is_agreed
     assert after(*COUNTERED, owner(145), buyer(intent="yes")).is_agreed
+
+
+def test_a_buyer_who_has_it_delivered_is_not_told_where_to_collect():
+    turns = (buyer(150, conditions=["delivery"]), seller(170), buyer(intent="take"))
+    found = replies(*turns, after_deal=["77 Birchwood Ct, blue door", "Cash or Zelle"], **FEES)
+    assert all("Zelle" in reply["content"] and "Birchwood" not in reply["content"] for reply in found)
+    assert fields(found, "handoff", "agreed_price") == {("arrange", 170)}
+
+
+def test_after_the_deal_a_hold_is_an_arrangement_and_no_earlier_time_is_repeated():
+    assert fields(replies(*DEALT, buyer(conditions=["hold"])), "handoff", "status") == {("arrange", "agreed")}
+    found = replies(*DEALT, owner(text="Monday is fine"), buyer(asks=[Question("visit", ["Monday is fine"])]))
+    assert not any("Monday" in reply["content"] for reply in found)

@@ -13,7 +13,7 @@ from chai_hf.speaking import script
 from chai_hf.speaking.answers import open_answers
 from chai_hf.speaking.brief import Brief, act_name, brief_of, buyers_words, stances
 from chai_hf.speaking.naming import item_of
-from chai_hf.speaking.occasions import TALK, occasion
+from chai_hf.speaking.occasions import SAMPLED, occasion
 from chai_hf.speaking.plain import courtesies, phrase_kind
 from chai_hf.speaking.reasons import unused_reason
 from chai_hf.speaking.tactics import tactics_in_order
@@ -175,7 +175,7 @@ class TacticPrompter(BriefPrompter):
 
     def plan(self, state: State, count: int, rules: bool, rng: random.Random) -> list[Aim]:
         """Each stance once, and then the first, which concedes if any does, in its other tactics."""
-        worded = [stance for stance in stances(state, rules) if not rules or occasion(state, *stance) in TALK]
+        worded = [stance for stance in stances(state, rules) if not rules or occasion(state, *stance) in SAMPLED]
         aims = [[Aim(*stance, tactic) for tactic in tactics_in_order(state, *stance, rng)] for stance in worded]
         ordered = [own[0] for own in aims] + [aim for own in aims for aim in own[1:]]
         return (ordered * count)[:count]
