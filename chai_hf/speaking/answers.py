@@ -161,8 +161,8 @@ def _after_deal(state: State) -> tuple[str, ...]:
     """Each is told once, and again when the buyer asks for such a thing."""
     again = state.asks("contact") or (state.asks("arrange") and _lacks_a_fact(state))
     said = fold(" ".join(turn.content for turn in state.turns if turn.role == SELLER))
-    untold = (fact for fact in state.listing.after_deal if again or fold(fact) not in said)
-    return tuple(fact for fact in untold if fact not in _needless_places(state))
+    needless = _needless_places(state)
+    return tuple(fact for fact in state.listing.after_deal if again or not (fold(fact) in said or fact in needless))
 
 
 def _needless_places(state: State) -> list[str]:

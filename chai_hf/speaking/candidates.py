@@ -20,6 +20,8 @@ from chai_hf.speaking.tactics import shows, tactics_in_order
 from chai_hf.speaking.telling import tail
 
 _HANDING_OVER = "The owner will reply."
+_ACKNOWLEDGEMENTS = ("", "Got it. ", "Understood. ", "Noted. ", "All right. ")
+"""They set a handoff apart from an earlier one in the same words."""
 
 
 @dataclass(frozen=True)
@@ -233,7 +235,12 @@ class CandidateMaker:
             closing = (part for part in sentences(tail(self.state, move)) if not banned_word(part, self.banned_words))
             total = self.state.total(move.price or self.state.deal_price or standing_ask(self.state))
             self._endings[move] = " ".join(closing).replace(TOTAL, format_price(total, self.state.listing.currency))
-        return f"{self._fill(text, move.price)} {self._endings[move]}".strip() or _HANDING_OVER
+        if text:
+            return f"{self._fill(text, move.price)} {self._endings[move]}".strip()
+        alone = self._endings[move] or _HANDING_OVER
+        said = {turn.content for turn in self.state.turns if turn.role == SELLER}
+        leads = (lead for lead in _ACKNOWLEDGEMENTS if not banned_word(lead, self.banned_words))
+        return next((lead + alone for lead in leads if lead + alone not in said), alone)
 
     def _fill(self, text: str, price: float | None) -> str:
         own, other = (

@@ -26,7 +26,9 @@ QUICK = ["--config", "sample", *TINY_RECIPE]
 
 
 def commands_of_the_page():
-    blocks = re.findall(r"^```bash\n(.*?)^```", (ROOT / "docs/loop.md").read_text(encoding="utf-8"), re.S | re.M)
+    blocks = re.findall(
+        r"^```bash\n((?:chai-hf|curl) .*?)^```", (ROOT / "docs/loop.md").read_text(encoding="utf-8"), re.S | re.M
+    )
     lines = re.split(r"^(?:chai-hf|curl) ", "".join(blocks).replace("\\\n", " "), flags=re.M)[1:]
     return [shlex.split(line.replace("$CHAI_HF_API_KEY", "sesame")) for line in lines]
 

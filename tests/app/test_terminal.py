@@ -29,7 +29,8 @@ def chat(steady, monkeypatch, capsys):
 
 def test_a_sale_goes_on_to_the_handover_and_is_saved_whole(chat, tmp_path):
     saved = tmp_path / "chats.jsonl"
-    typed = ["Hello", "150, and I'll pay for delivery", "Can you come at 7?", "/owner Seven suits me.", "/accept"]
+    typed = ["Hello", "150, and I'll pay for delivery", "What's your address?", "Can you come at 7?"]
+    typed += ["/owner Seven suits me.", "/accept"]
     status, out, _ = chat([*typed, "/quit", "Unread"], "--save", saved, "--listing_id", "desk-7")
     before, after = out.split("buyer: 150")
     assert status == 0 and before.startswith("Oak desk: $180, delivery $25")

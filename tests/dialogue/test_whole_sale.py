@@ -187,6 +187,8 @@ def test_a_buyer_who_has_it_delivered_is_not_told_where_to_collect():
     found = replies(*turns, after_deal=["77 Birchwood Ct, blue door", "Cash or Zelle"], **FEES)
     assert all("Zelle" in reply["content"] and "Birchwood" not in reply["content"] for reply in found)
     assert fields(found, "handoff", "agreed_price") == {("arrange", 170)}
+    asked = replies(*turns, seller(170), buyer(asks=["arrange", "fact"]), after_deal=ADDRESS, **FEES)
+    assert all(ADDRESS in reply["content"] for reply in asked)
 
 
 def test_after_the_deal_a_hold_is_an_arrangement_and_no_earlier_time_is_repeated():
