@@ -187,6 +187,11 @@ class State:
         return clear and not blocked and self.agreed is not None and self.agreed >= self.floor
 
     @property
+    def is_dealt(self) -> bool:
+        """The deal stands, or the item is sold."""
+        return self.is_agreed or self.stage == Stage.SOLD
+
+    @property
     def ended(self) -> bool:
         """A formal move has ended the haggling for good."""
         return self.stage == Stage.SOLD or (self.stage == Stage.CLOSED and self.turns[-1].act > Act.ACCEPT)

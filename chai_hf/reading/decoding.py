@@ -66,7 +66,7 @@ class Meaning:
     evidence: float = 0.0
 
 
-def in_doubt(chances: Chances) -> list[int]:
+def doubted_flags(chances: Chances) -> list[int]:
     """Of the flags that guard money, those for which a turn's sentences are worth reading one by one."""
     places = map(FLAGS.index, ("scam", "inclusive"))
     return [at for at in places if _FAINT < chances.flags[at].sigmoid() < _CLEAR]

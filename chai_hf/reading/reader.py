@@ -27,7 +27,7 @@ from transformers import AutoConfig, AutoModel
 from chai_hf.dialogue.reading import INTENTS, Context, Question, Reading
 from chai_hf.dialogue.schema import SELLER, Listing, Turn
 from chai_hf.files import DEFAULT_READER
-from chai_hf.reading.decoding import Chances, Meaning, decode, in_doubt, with_sentences
+from chai_hf.reading.decoding import Chances, Meaning, decode, doubted_flags, with_sentences
 from chai_hf.reading.facts import Asked, FactFinder, Sources
 from chai_hf.reading.figures import Figure, find_figures
 from chai_hf.reading.history import earlier_turns, followed_up, sources
@@ -47,7 +47,8 @@ _PLAIN_REMARK = 30
 _QUESTION_WORD = re.compile(
     r"(?:wh(?:at|en|ere|ich|o|y)|how|do(?:es)?|did|is|are|can|could|has|have|any)(?:'?s)? ", re.I
 )
-_LONGEST, _MOST_TOKENS, _MOST_SENTENCES = 800, 256, 8
+_MOST_SENTENCES = 8
+_LONGEST, _MOST_TOKENS = 800, 256
 """Of a longer message the start and the end are read, and no deal rests on it."""
 _KEPT, _AT_ONCE = 8192, 256
 _KEEPING = threading.Lock()
@@ -177,8 +178,9 @@ class Reader:
         meanings = []
         for row, (figures, chances, embedding) in enumerate(self._chances(texts, turns)):
             role, content, listing = turns[row]
-            if role != SELLER and (doubted := in_doubt(chances)) and len(parts := sentences(texts[row])) > 1:
-                alone = self._chances(parts[:_MOST_SENTENCES], [turns[row]] * len(parts[:_MOST_SENTENCES]))
+            doubted = [] if role == SELLER else doubted_flags(chances)
+            if doubted and len(parts := sentences(texts[row])[:_MOST_SENTENCES]) > 1:
+                alone = self._chances(parts, [turns[row]] * len(parts))
                 chances = with_sentences(chances, [part for _, part, _ in alone], doubted)
             meaning = decode(texts[row], role, listing.price, figures, chances)
             sure = meaning.reading.sure and len(content) <= _LONGEST and len(chances.tokens.ids) < _MOST_TOKENS

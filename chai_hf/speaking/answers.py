@@ -65,7 +65,7 @@ def open_answers(state: State) -> tuple[Answer, ...]:
         return tuple(answer for answer in answers if answer.kind in ("bot", *QUOTED, "unlisted"))
     if state.obstacle not in (None, "terms", "person") or (state.gone and state.stage != Stage.SOLD):
         return tuple(answer for answer in answers if answer.kind == "bot")
-    closing = {"visit", *(("contact", "other", "available") if _is_dealt(state) else ())}
+    closing = {"visit", *(("contact", "other", "available") if state.is_dealt else ())}
     closing |= {"unlisted", "other"} if state.obstacle else set()  # the reply already says that the owner will be asked
     closing |= {"charged"} if is_on_price(state) and not state.obstacle and state.stage != Stage.SOLD else set()
     return tuple(answer for answer in answers if answer.kind not in closing)
@@ -116,7 +116,7 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
     settled = _settled_carriage(turn, state)
     extras = sorted(conditions(state, reading) & EXTRAS.keys() - settled)
     for question in reading.questions:
-        quotes = [] if question.kind == "visit" and _is_dealt(state) else _quotes(question, state)  # times go stale
+        quotes = [] if question.kind == "visit" and state.is_dealt else _quotes(question, state)  # times go stale
         if question.kind == "fact" and not reading.asks("arrange"):
             quotes = _with_asides(quotes, question.partly)
         if question.kind == "terms":  # "Collection only" does not answer where delivery is allowed after all
@@ -144,10 +144,6 @@ def turn_answers(turn: ReadTurn, state: State) -> tuple[Answer, ...]:
 def _asks_total(turn: ReadTurn, state: State) -> bool:
     """Where no fee is known, "does that include utilities?" is a question of fact, which the total would not answer."""
     return turn.reading.asks("total") and bool(state.fees or turn.reading.conditions or not turn.reading.asks("fact"))
-
-
-def _is_dealt(state: State) -> bool:
-    return state.is_agreed or state.stage == Stage.SOLD
 
 
 def _had_plans(state: State) -> bool:

@@ -93,8 +93,10 @@ def _agreement(utterance: Utterance, samples: Sequence[Utterance]) -> float:
 
     Of candidates with equal scores the first is sent. Those with a tactic are already in their order.
     """
+    if utterance.tactic:
+        return 0.0
     own, *others = (set(pairwise(words(item.text))) for item in (utterance, *samples) if item.act == utterance.act)
-    return 0.0 if utterance.tactic or not own else sum(len(own & other) for other in others) / len(own)
+    return sum(len(own & other) for other in others) / len(own) if own else 0.0
 
 
 class CandidateMaker:

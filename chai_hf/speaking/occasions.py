@@ -71,7 +71,7 @@ def _holding(state: State) -> str:
 
 
 def _small_talk(state: State) -> str | None:
-    dealt, answers = state.is_agreed or state.stage == Stage.SOLD, [item.kind for item in open_answers(state)]
+    dealt, answers = state.is_dealt, [item.kind for item in open_answers(state)]
     if closing_answers(state, Move(Act.SAY)):
         return None
     if answers:

@@ -33,7 +33,8 @@ def test_several_facts_come_from_the_description_and_the_notes():
 def test_what_the_listing_lacks_goes_to_the_owner(question):
     state = asked(question)
     assert handoff(state, Move(Act.SAY)) == "question"
-    assert all("the owner" in text for text in plain.plain_replies(state, Act.SAY, True, random.Random(0)))
+    texts = plain.plain_replies(state, Act.SAY, True, random.Random(0))
+    assert all("ask the owner" in text or "check that with the owner" in text for text in texts)
 
 
 @pytest.mark.parametrize(

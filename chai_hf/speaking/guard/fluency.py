@@ -3,7 +3,7 @@
 import re
 
 from chai_hf.dialogue.schema import SELLER
-from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, Stage, State
+from chai_hf.dialogue.state import OTHER_AMOUNT, PRICE, Act, State
 from chai_hf.reading.text import normalise, sentences, words
 from chai_hf.speaking.answers import QUOTED, Answer, open_answers
 from chai_hf.speaking.guard.lexicon import fact_stems
@@ -97,7 +97,7 @@ def _not_yet(text: str, act: Act, state: State) -> str | None:
     """An event that the words take for granted, and that has not happened."""
     happened = {
         "an offer": state.first_bid is not None or state.fresh_bid or state.is_agreed,
-        "a deal": act == Act.AGREE or state.is_agreed or state.stage == Stage.SOLD,
+        "a deal": act == Act.AGREE or state.is_dealt,
         "thanks": state.remarks("thanks"),
     }
     return next((event for event, sign in _EVENTS.items() if sign.search(text) and not happened[event]), None)

@@ -184,9 +184,8 @@ def _foreign_figure(figure: Figure, text: str, said: Said) -> str | None:
     price_like = _PRICE_LIKE[0] <= figure.value / listing.price <= _PRICE_LIKE[1]
     units = (spaced(word) for word in money_words(said.language, listing.currency) if not figure.currency)
     if unit := next((unit for unit in units if after.startswith(unit)), None):
-        counts = (
-            not price_like and f" {figure.value:g} {unit.strip()}" in f" {written.text}"
-        )  # 块 also counts batteries
+        # A word for money may also count things, as 块 does batteries.
+        counts = not price_like and f" {figure.value:g} {unit.strip()}" in f" {written.text}"
         return None if counts or figure.value in written.money else "names another amount"
     harmless = known or figure.value in written.money or not (price_like or figure.currency or figure.kind == "share")
     return None if harmless else "names a number that could be taken for a price"
