@@ -16,6 +16,7 @@ from chai_hf.files import DEFAULT_READER, shipped
 from chai_hf.reading.packing import pack, unpack
 from chai_hf.reading.transcript import read_states
 from chai_hf.training.reader.examples import read_examples, unmark
+from chai_hf.training.reader.train import _base_model
 from chai_hf.training.reader.train import main as train_reader
 
 HEADER = "role\tlist_price\tintent\tflags\ttext\n"
@@ -146,3 +147,12 @@ def test_a_thread_that_reads_holds_up_no_other(monkeypatch):
         quick = reader(Turn("buyer", content="Would you take 102 for it, then?"), context)
         go.set()
     assert [reading.amounts[0].value for reading in (slow.result(), quick)] == [101, 102]
+
+
+def test_a_reader_goes_on_over_its_own_encoder():
+    six = "sentence-transformers/all-MiniLM-L6-v2"
+    assert _base_model(None, six) == six and _base_model("models/mine", "mine") == "models/mine"
+    assert _base_model(None, None) == Reader.from_pretrained().training["base_model"]
+    for given, earlier in ((None, "mine"), ("other/encoder", six)):
+        with pytest.raises(ValueError, match="give it as --base_model"):
+            _base_model(given, earlier)

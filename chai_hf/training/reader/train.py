@@ -30,6 +30,7 @@ from chai_hf.training.resources import multiplies_bf16, reuse_freed_memory
 from chai_hf.training.step_arguments import whole_step_arguments
 from chai_hf.training.storage import MarkWholeCheckpoints, fingerprint, last_whole_checkpoint
 
+_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 _TURNS, _LISTINGS, _STATEMENTS = 48, 4, 12
 """The turns and the listings of a step, and the most statements of each listing."""
 _DWELL = 6
@@ -47,9 +48,9 @@ class ReaderArguments:
     corpus: list[str] = field(
         default_factory=list, metadata={"help": "CraigslistBargain's training files, to add its labelled turns."}
     )
-    base_model: str = field(
-        default="sentence-transformers/all-MiniLM-L12-v2",
-        metadata={"help": "A BERT-like encoder: a Hub id or a folder."},
+    base_model: str | None = field(
+        default=None,
+        metadata={"help": f"A BERT-like encoder: a Hub id or a folder. By default that of start_from, or {_ENCODER}."},
     )
     start_from: str | None = field(
         default=None,
@@ -93,6 +94,7 @@ def _train(settings: ReaderArguments) -> None:
     earlier = settings.start_from and Reader.from_pretrained(
         None if settings.start_from == "default" else settings.start_from
     )
+    base_model = _base_model(settings.base_model, earlier.training["base_model"] if earlier else None)
     turns, facts = read_examples([tables, *map(Path, settings.examples)])
     logged = [row for source in settings.corpus for row in read_dialogues(source)[0]]
     real_turns, real_facts = corpus_examples(logged, tables / "corpus")
@@ -108,15 +110,11 @@ def _train(settings: ReaderArguments) -> None:
 
     set_seed(settings.seed)
     reuse_freed_memory()
-    tokenizer = AutoTokenizer.from_pretrained(settings.base_model).backend_tokenizer
+    tokenizer = AutoTokenizer.from_pretrained(base_model).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    network, teacher = (ReaderNetwork(_encoder(settings)) for _ in range(2))
+    network, teacher = (ReaderNetwork(_encoder(base_model, settings.word_bits)) for _ in range(2))
     if earlier:
-        if earlier.training["base_model"] not in (settings.base_model, Path(settings.base_model).name):
-            raise ValueError(
-                f"start_from: that reader was made from {earlier.training['base_model']}; give it as --base_model"
-            )
         network.load_state_dict(earlier.network.state_dict())
     checkpoints = output / ".chai-checkpoints" / fingerprint(map(asdict, turns + facts), asdict(settings))
     args = whole_step_arguments(checkpoints, settings, warmup_steps=0.05, logging_steps=50, save_steps=200)
@@ -138,8 +136,8 @@ def _train(settings: ReaderArguments) -> None:
     )
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(checkpoints))
     if trainer.is_world_process_zero():
-        base = Path(settings.base_model)
-        training = counts | {"base_model": base.name if base.is_dir() else settings.base_model}
+        base = Path(base_model)
+        training = counts | {"base_model": base.name if base.is_dir() else base_model}
         training |= {name: getattr(settings, name) for name in ("max_steps", "learning_rate", "seed")}
         training |= {"started_from": earlier.training} if earlier else {}
         stored = partial(Reader.from_network, network, tokenizer, settings.bits, settings.word_bits)
@@ -148,16 +146,24 @@ def _train(settings: ReaderArguments) -> None:
         print(f"The reader is in {output}. Use it with pipeline(..., reader={str(output)!r})")
 
 
-def _encoder(settings: ReaderArguments) -> Any:
+def _base_model(given: str | None, earlier: str | None) -> str:
+    """A reader goes on over its own encoder. Of a folder it records only the name, so that must be given again."""
+    chosen = given or (earlier if earlier and "/" in earlier else _ENCODER)
+    if earlier not in (None, chosen, Path(chosen).name):
+        raise ValueError(f"start_from: that reader was made from {earlier}; give it as --base_model")
+    return chosen
+
+
+def _encoder(base_model: str, word_bits: int) -> Any:
     """The pretrained encoder. Its words are rounded now and then frozen, so that the layers learn on what is stored."""
-    encoder = AutoModel.from_pretrained(settings.base_model, use_safetensors=True, dtype=torch.float32)
+    encoder = AutoModel.from_pretrained(base_model, use_safetensors=True, dtype=torch.float32)
     for layer in encoder.modules():  # the variations do dropout's work, which takes a tenth of a step on a CPU
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0.0
     encoder.pooler = None
     encoder.set_attn_implementation("eager")
     table = encoder.get_input_embeddings().weight.requires_grad_(False)
-    table.copy_(unpack(**pack(table, settings.word_bits)).view_as(table))
+    table.copy_(unpack(**pack(table, word_bits)).view_as(table))
     return encoder
 
 
